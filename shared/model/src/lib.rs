@@ -28,7 +28,7 @@ pub use fit::{Misfit, fit, is_zero_date, respelled};
 pub use key::Key;
 pub use lineage::Lineage;
 pub use merge::{Answer, Context, Effect, Loss, Merged, Question, merge, merge_new};
-pub use names::{loose_name, match_names};
+pub use names::{find_table, loose_name, match_names, match_tables};
 pub use order::{Layer, in_layers, in_order};
 pub use page::Page;
 pub use print::Print;

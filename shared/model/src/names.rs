@@ -30,6 +30,19 @@ pub fn match_names<A: AsRef<str>, B: AsRef<str>>(ours: &[A], theirs: &[B]) -> Ve
     pairs
 }
 
+/// As [`match_names`], for tables as a user spells them: PostgreSQL's default schema may be named or left out.
+pub fn match_tables<A: AsRef<str>, B: AsRef<str>>(ours: &[A], theirs: &[B]) -> Vec<Option<usize>> {
+    fn bare<T: AsRef<str>>(names: &[T]) -> Vec<&str> {
+        names.iter().map(|name| name.as_ref().strip_prefix("public.").unwrap_or(name.as_ref())).collect()
+    }
+    match_names(&bare(ours), &bare(theirs))
+}
+
+/// The position among `tables` of the one that `name` means.
+pub fn find_table<T: AsRef<str>>(name: &str, tables: &[T]) -> Option<usize> {
+    match_tables(&[name], tables).pop().flatten()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -40,6 +53,12 @@ mod tests {
             match_names(&["InvoiceLine", "sales.orders"], &["sales_orders", "invoice_line"]),
             [Some(1), Some(0)]
         );
+    }
+
+    #[test]
+    fn the_default_schema_may_be_named_on_either_side() {
+        assert_eq!(find_table("public.Orders", &["sales.orders", "orders"]), Some(1));
+        assert_eq!(find_table("orders", &["sales.orders", "public.orders"]), Some(1));
     }
 
     #[test]

@@ -99,9 +99,6 @@ pub trait Tx {
     /// open transactions stay.
     fn take_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>>;
 
-    /// The hints that [`Tx::take_hints`] would return, left in place.
-    fn peek_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>>;
-
     /// `columns` of the next `limit` rows after the key `after`, in the engine's own order of `target.key`. A table
     /// without a key gives all its rows at once. Rows stream to `each`, which returns false to stop early.
     fn scan(

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use branchline_model::{Direction, KeyCollisions, Kind, Rules, Schema, Table, TableRules, Triggers, match_names};
+use branchline_model::{
+    Direction, KeyCollisions, Kind, Rules, Schema, Table, TableRules, Triggers, find_table, match_names, match_tables,
+};
 use branchline_store::{Finding, Severity};
 
 use crate::references;
@@ -51,9 +53,9 @@ pub fn choose<'a>(schema: &'a Schema, rules: &Rules, roster: &Roster) -> Choice<
     let upstream = roster.upstream.as_deref();
     let mut choice = Choice::default();
     let names: Vec<String> = schema.tables.iter().map(|table| table.name.to_string()).collect();
-    let ruled: Vec<&str> = rules.keys().map(|name| name.strip_prefix("public.").unwrap_or(name)).collect();
+    let ruled: Vec<&String> = rules.keys().collect();
     let mut own: Vec<Option<&TableRules>> = vec![None; names.len()];
-    for ((name, rules), at) in rules.iter().zip(match_names(&ruled, &names)) {
+    for ((name, rules), at) in rules.iter().zip(match_tables(&ruled, &names)) {
         choice.name(name, None, at.is_some());
         at.into_iter().for_each(|at| own[at] = Some(rules));
     }
@@ -77,7 +79,7 @@ pub fn choose<'a>(schema: &'a Schema, rules: &Rules, roster: &Roster) -> Choice<
     }
     for (table, parent) in rules.iter().flat_map(|(table, rules)| rules.references.values().map(move |it| (table, it)))
     {
-        let found = match_names(&[parent], &names) != [None];
+        let found = find_table(parent, &names).is_some();
         if !parent.is_empty() && !found {
             choice.unknown.push((parent.clone(), unknown(table, "table", parent)));
         }

@@ -1,6 +1,6 @@
 //! Says in sentences what tracking knows of a table or a row, and why it is or is not syncing.
 
-use branchline_model::{Direction, Key, Link, Row, Stamp, Tracked, Value, id_at_birth, match_names};
+use branchline_model::{Direction, Key, Link, Row, Stamp, Tracked, Value, find_table, id_at_birth, match_names};
 use branchline_store::{Lock, Mode};
 
 use crate::catalog::{Catalog, Synced};
@@ -23,7 +23,7 @@ pub fn explain(
 ) -> Result<Explanation> {
     let (roster, head) = session.roster()?;
     let Ok(table) = table_named(catalog, name).map(|at| &catalog.tables[at]) else {
-        let named = |other: &String| match_names(&[name], &[other]) == [Some(0)];
+        let named = |other: &String| find_table(name, &[other]).is_some();
         let excluded =
             session.settings.rules.iter().any(|(table, rules)| named(table) && rules.direction == Direction::None);
         let findings = doctor::findings(session.store.as_mut(), &session.settings.rules, roster, Some(&head))?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use branchline_model::{Key, Link, NodeId, Question, Row, Stamp, Tracked, Value, loose_name};
+use branchline_model::{Key, Link, NodeId, Question, Row, Stamp, Tracked, Value, find_table};
 use branchline_store::{Lock, Mode};
 
 use crate::catalog::{Catalog, Reference, Synced};
@@ -231,15 +231,14 @@ type EachBatch<'a> = &'a mut dyn FnMut(&mut Session, &Batch, Vec<(u64, Event)>) 
 /// Gives `each` the chosen events of each batch with their ids, until it returns false.
 pub fn past_events(session: &mut Session, shelf: Shelf, selection: &Selection, each: EachBatch<'_>) -> Result<()> {
     let (filter, prefix, mut start) = (Filter::new(selection), shelf.at(&[]), Address::new());
-    // By name alone, since the table may be gone.
-    let table = selection.table.as_ref().map(|name| loose_name(name.strip_prefix("public.").unwrap_or(name)));
     loop {
         let stored = session.records(Mode::Read, |records, _| records.range(&prefix, &start, 32))?;
         let Some((last, _)) = stored.last() else { return Ok(()) };
         start = following(last);
         for (address, packed) in stored {
             let (first, mut batch) = Batch::read(&address, &packed)?;
-            let wanted = table.as_ref().is_none_or(|table| *table == loose_name(&batch.table))
+            // By name alone, since the table may be gone.
+            let wanted = selection.table.as_ref().is_none_or(|name| find_table(name, &[&batch.table]).is_some())
                 && selection.run.is_none_or(|run| run == batch.run);
             let events = (first..).zip(std::mem::take(&mut batch.events));
             let chosen: Vec<_> =

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use branchline_model::{Fill, Kind, Value, loose_name, match_names};
+use branchline_model::{Fill, Kind, Value, find_table, loose_name};
 use branchline_store::{Lock, Lookup, Mode, Store, Target};
 
 use crate::Result;
@@ -16,7 +16,7 @@ const SAMPLE: usize = 500;
 /// The position of the table that a rule names.
 pub fn table_named(tables: &[Chosen<'_>], name: &str) -> Option<usize> {
     let names: Vec<String> = tables.iter().map(|it| it.table.name.to_string()).collect();
-    match_names(&[name.strip_prefix("public.").unwrap_or(name)], &names).pop().flatten()
+    find_table(name, &names)
 }
 
 /// The table whose ids a column holds by the rules. The outer `None` is that they do not say.

@@ -7,7 +7,7 @@
 use std::io::{Read, Write};
 use std::time::Duration;
 
-use branchline_model::{Differences, KeyCollisions, Link, Seq, TableName, TableRules, loose_name};
+use branchline_model::{Differences, KeyCollisions, Link, Seq, TableName, TableRules, find_table, loose_name};
 use branchline_store::{Finding, Mode, Store, Tx};
 
 use crate::choice::choose;
@@ -237,7 +237,7 @@ impl Replica {
     pub fn decided(&mut self) -> Result<Vec<(String, &'static str, &'static str)>> {
         let (decided, mut rules) = (self.0.roster()?.0.decided, Vec::new());
         for (table, verdict) in decided {
-            let stated = self.0.settings.rules.iter().find(|(name, _)| loose_name(name) == loose_name(&table));
+            let stated = self.0.settings.rules.iter().find(|(name, _)| find_table(name, &[&table]).is_some());
             let (table, stated) =
                 stated.map_or((table, TableRules::default()), |(name, it)| (name.clone(), it.clone()));
             if verdict.translate && stated.key_collisions == KeyCollisions::Review {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use branchline_link::{Acceptor, Authority, Dialler, Key, Secrets, files};
-use branchline_tests::{Db, Engine, Flow, Node, Outcome, Proxy, assert_same, free_port, wait_until};
+use branchline_tests::{Db, Engine, Flow, Node, Outcome, Proxy, Running, assert_same, free_port, wait_until};
 use serde_json::Value;
 
 const REFUSED: i32 = 4;
@@ -24,6 +24,17 @@ fn branch_of(hq: &Node, options: &[&str]) -> (Db, Node) {
     let node = hq.enrol("leeds", &db, options);
     node.ok(&["sync"]);
     (db, node)
+}
+
+/// A new branch whose upload of 199 rows has stalled half way.
+fn stalled_upload(hq: &Node, options: &[&str]) -> (Db, Node, Proxy, Running) {
+    let link = Proxy::to(hq.port());
+    let (db, branch) = branch_of(hq, &["--server", &link.address()]);
+    db.run("INSERT INTO item SELECT n, randomblob(1000) FROM <2..200>");
+    link.stall_after(Flow::Up, 100_000);
+    let upload = branch.spawn(&[&["upload"], options].concat());
+    link.wait_tripped();
+    (db, branch, link, upload)
 }
 
 /// On a machine of its own.
@@ -145,12 +156,7 @@ fn replace_gives_a_nodes_place_and_attributes_to_a_new_machine() {
 #[test]
 fn revoking_cuts_an_upload_that_is_under_way() {
     let (hq_db, hq) = office();
-    let link = Proxy::to(hq.port());
-    let (db, branch) = branch_of(&hq, &["--server", &link.address()]);
-    db.run("INSERT INTO item SELECT n, randomblob(1000) FROM <2..200>");
-    link.stall_after(Flow::Up, 100_000);
-    let upload = branch.spawn(&["upload", "--transfer-size", "10000"]);
-    link.wait_tripped();
+    let (db, branch, link, upload) = stalled_upload(&hq, &["--transfer-size", "10000"]);
     hq.ok(&["node", "revoke", "leeds"]);
     upload.wait().exits(REFUSED).says(&["revoked"]);
     link.resume();
@@ -161,12 +167,7 @@ fn revoking_cuts_an_upload_that_is_under_way() {
 #[test]
 fn a_revocation_that_the_server_has_not_heard_of_still_stops_the_commit() {
     let (hq_db, hq) = office();
-    let link = Proxy::to(hq.port());
-    let (db, branch) = branch_of(&hq, &["--server", &link.address()]);
-    db.run("INSERT INTO item SELECT n, randomblob(1000) FROM <2..200>");
-    link.stall_after(Flow::Up, 100_000);
-    let upload = branch.spawn(&["upload"]);
-    link.wait_tripped();
+    let (_db, _branch, link, upload) = stalled_upload(&hq, &[]);
     // Without this file the command does not find `run`, and works on the database by itself.
     fs::remove_file(hq.home().join("state/socket.json")).unwrap();
     hq.ok(&["node", "revoke", "leeds"]);
@@ -263,12 +264,7 @@ fn strangers_disturb_no_branch() {
 #[test]
 fn a_new_run_takes_over_from_one_whose_link_died_unnoticed() {
     let (hq_db, hq) = office();
-    let link = Proxy::to(hq.port());
-    let (db, branch) = branch_of(&hq, &["--server", &link.address()]);
-    db.run("INSERT INTO item SELECT n, randomblob(1000) FROM <2..200>");
-    link.stall_after(Flow::Up, 100_000);
-    let upload = branch.spawn(&["upload"]);
-    link.wait_tripped();
+    let (db, branch, _link, upload) = stalled_upload(&hq, &[]);
     upload.kill();
     let addresses = format!("['127.0.0.1:{}', '{}']", free_port(), hq.address());
     branch.set("domains.shop.upstream", &addresses);

@@ -64,7 +64,6 @@ impl Tx for On<Box<dyn Tx + '_>> {
         fn put(records: &[Record]) -> ();
         fn remove(keys: &[&[u8]]) -> ();
         fn count_hints(targets: &[&Target], limit: usize) -> Vec<(u32, usize)>;
-        fn peek_hints(target: &Target, limit: usize) -> Vec<Hint>;
         fn scan(target: &Target, columns: &[usize], after: Option<&[Value]>, limit: usize, each: &mut dyn FnMut(Row) -> bool) -> ();
         fn find(target: &Target, columns: &[usize], lookup: Lookup<'_>, each: &mut dyn FnMut(Row) -> bool) -> ();
         fn free_keys(target: &Target, count: usize) -> Vec<i64>;

@@ -11,7 +11,7 @@ on_engines!(
     a_table_without_a_key_asks_for_a_scan,
     a_hint_has_the_time_of_its_statement,
     hints_are_counted_up_to_a_limit,
-    peeking_and_rolling_back_leave_hints_in_place,
+    rolling_back_leaves_hints_in_place,
     hints_are_taken_a_few_at_a_time,
     a_rolled_back_write_leaves_no_hint,
     one_statement_may_hint_many_rows,
@@ -89,13 +89,11 @@ fn hints_are_counted_up_to_a_limit(engine: Engine) {
     });
 }
 
-fn peeking_and_rolling_back_leave_hints_in_place(engine: Engine) {
+fn rolling_back_leaves_hints_in_place(engine: Engine) {
     let (db, mut store, [item]) = tracked(engine, ITEMS, ["item"]);
     db.run("INSERT INTO item SELECT n, 'x' FROM <3..7>");
-    let peeked = within(&mut *store, Mode::Read, &[&item], |tx| tx.peek_hints(&item, 3));
-    assert_eq!(peeked.len(), 3);
     let rolled_back = patiently(|| store.begin(Mode::Fold, &[&item])?.take_hints(&item, 3));
-    assert_eq!(spell_hints(&rolled_back), spell_hints(&peeked));
+    assert_eq!(rolled_back.len(), 3);
     assert_eq!(taken(&mut *store, &item), [">3", ">4", ">5", ">6", ">7"]);
     assert_eq!(take(&mut *store, &item), []);
 }

@@ -81,7 +81,7 @@ fn reading_sees_one_snapshot(engine: Engine) {
     assert_eq!(tx.get(&[b"key"]).unwrap(), [None]);
     db.run("DELETE FROM item WHERE id = 1");
     assert_eq!(all_rows(&mut *tx, &item).unwrap(), ["1|tea", "2|jam"]);
-    assert_eq!(tx.peek_hints(&item, 10).unwrap(), []);
+    assert_eq!(tx.count_hints(&[&item], 10).unwrap(), []);
     drop(tx);
     assert_eq!(within(&mut *store, Mode::Read, &[&item], |tx| all_rows(tx, &item)), ["2|jam"]);
 }

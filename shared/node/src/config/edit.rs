@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use branchline_link::files;
-use branchline_model::match_names;
+use branchline_model::find_table;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::{Config, DomainName, text_of};
@@ -86,8 +86,8 @@ impl Editor {
             ["domains", &domain.0, "tables"].iter().try_fold(self.document.as_item(), |item, key| item.get(key));
         let sections: Vec<_> = tables.and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter).collect();
         // The administrator may have spelled the table's name another way.
-        let names: Vec<_> = sections.iter().map(|(name, _)| name.strip_prefix("public.").unwrap_or(name)).collect();
-        let section = match_names(&[table], &names)[0].map(|at| sections[at]);
+        let names: Vec<_> = sections.iter().map(|(name, _)| name).collect();
+        let section = find_table(table, &names).map(|at| sections[at]);
         let open = section.and_then(|(_, rules)| rules.get(key)?.as_str()).is_none_or(|rule| rule == "review");
         if open {
             let name = section.map_or(table, |(name, _)| name).to_owned();

@@ -37,7 +37,7 @@ impl Taken {
     }
 
     /// The oldest hints, and their ids.
-    pub fn peek(&self, session: &mut Session, target: &Target, limit: usize) -> Outcome<(Vec<Hint>, Vec<i64>)> {
+    fn oldest(&self, session: &mut Session, target: &Target, limit: usize) -> Outcome<(Vec<Hint>, Vec<i64>)> {
         let key = sql::columns(&target.table, &target.key)?;
         let (mut hints, mut ids) = (Vec::new(), Vec::new());
         let query = format!("SELECT id, at, old_key, new_key {} ORDER BY id LIMIT {limit}", self.remaining(target.id));
@@ -51,7 +51,7 @@ impl Taken {
     }
 
     pub fn take(&mut self, session: &mut Session, target: &Target, limit: usize) -> Outcome<Vec<Hint>> {
-        let (hints, ids) = self.peek(session, target, limit)?;
+        let (hints, ids) = self.oldest(session, target, limit)?;
         match ids.last() {
             Some(&last) if !target.table.transactional => drop(self.0.insert(target.id, last)),
             _ => delete(session, target.id, &ids)?,

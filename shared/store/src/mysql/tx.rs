@@ -162,10 +162,6 @@ impl Tx for Transaction<'_> {
         Ok(self.taken.take(self.session, target, limit)?)
     }
 
-    fn peek_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>> {
-        Ok(self.taken.peek(self.session, target, limit)?.0)
-    }
-
     fn scan(
         &mut self,
         target: &Target,

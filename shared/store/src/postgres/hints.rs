@@ -1,4 +1,4 @@
-//! Counts, reads and takes hints.
+//! Counts and takes hints.
 
 use branchline_model::{Row, Value};
 
@@ -20,19 +20,12 @@ pub fn count(session: &mut Session, ids: &[u32], limit: usize) -> Outcome<Vec<(u
     Ok(ids.iter().copied().zip(counts).filter(|(_, count)| *count > 0).collect())
 }
 
-pub fn peek(session: &mut Session, target: &Target, limit: usize) -> Outcome<Vec<Hint>> {
-    read(session, target, &format!("SELECT {COLUMNS} FROM {} LIMIT {}", hint_table(target.id), bounded(limit)))
-}
-
 pub fn take(session: &mut Session, target: &Target, limit: usize) -> Outcome<Vec<Hint>> {
     let (hints, limit) = (hint_table(target.id), bounded(limit));
     let first = format!("ARRAY(SELECT ctid FROM {hints} LIMIT {limit})");
-    read(session, target, &format!("DELETE FROM {hints} WHERE ctid = ANY ({first}) RETURNING {COLUMNS}"))
-}
-
-fn read(session: &mut Session, target: &Target, sql: &str) -> Outcome<Vec<Hint>> {
+    let sql = format!("DELETE FROM {hints} WHERE ctid = ANY ({first}) RETURNING {COLUMNS}");
     let mut hints = Vec::new();
-    session.stream(sql, Vec::new(), &[Wire::Text, Wire::Text, Wire::Timestamptz], &mut |row| {
+    session.stream(&sql, Vec::new(), &[Wire::Text, Wire::Text, Wire::Timestamptz], &mut |row| {
         if let [old, new, Value::Instant(at)] = &row[..] {
             hints.push(match (key(target, old), key(target, new)) {
                 (Some(old), Some(new)) if old.is_some() || new.is_some() => Hint::Row { old, new, at: *at },

@@ -105,10 +105,6 @@ impl Tx for PostgresTx<'_> {
         Ok(if self.hinted.contains(&target.id) { hints::take(self.session, target, limit)? } else { Vec::new() })
     }
 
-    fn peek_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>> {
-        Ok(if self.hinted.contains(&target.id) { hints::peek(self.session, target, limit)? } else { Vec::new() })
-    }
-
     fn scan(
         &mut self,
         target: &Target,

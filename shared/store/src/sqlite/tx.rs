@@ -127,10 +127,6 @@ impl Tx for SqliteTx<'_> {
         Ok(hints)
     }
 
-    fn peek_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>> {
-        Ok(self.hints(target, limit)?.0)
-    }
-
     fn scan(
         &mut self,
         target: &Target,

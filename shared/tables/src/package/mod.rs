@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use branchline_model::{Audience, Link, Seq, match_names};
+use branchline_model::{Audience, Link, Seq, find_table};
 use branchline_store::Mode;
 
 use self::encoder::{Encoder, Piece, Rows};
@@ -222,7 +222,7 @@ pub fn backlog(work: &mut Work<'_>, link: Link, cursors: &[(usize, Seq)]) -> Res
 /// The position in the catalog of the table that a user named.
 pub fn table_named(catalog: &Catalog, name: &str) -> Result<usize> {
     let names: Vec<&String> = catalog.tables.iter().map(|table| &table.name).collect();
-    match_names(&[name.strip_prefix("public.").unwrap_or(name)], &names).pop().flatten().ok_or_else(|| {
+    find_table(name, &names).ok_or_else(|| {
         Error::Usage(format!("No table named \"{name}\" is synced here. `branchline doctor` lists those that are not."))
     })
 }
