@@ -11,7 +11,9 @@ mod scenes;
 
 use branchline_link::{Connection, Fault, Pace};
 use branchline_model::{Key, Page, read_chunk};
-use branchline_tables::{Greeting, Position, Welcome};
+use branchline_tables::{Error, Query, Welcome};
+use fastrand::Rng;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 
@@ -100,24 +102,50 @@ fn greetings_welcomes_and_positions() {
         let (mut stage, scenes) = Stage::play();
         move |random| {
             let (scene, at) = (random.choice(&scenes).unwrap(), random.usize(..2));
-            let message = random.u8(..3);
-            let mut garble = |bytes: postcard::Result<Vec<u8>>| mutate(&bytes.unwrap(), random);
-            match message {
-                0 => decoded(&garble(postcard::to_stdvec(&scene.greeting))).is_some_and(|greeting: Greeting| {
+            match random.u8(..3) {
+                0 => garbled(&scene.greeting, random).is_ok_and(|greeting| {
                     stage.on(OFFICE, &scene.edited, |replica| replica.welcome(&peer(), &greeting))
                 }),
-                1 => decoded(&garble(postcard::to_stdvec(&scene.welcome))).is_some_and(|welcome: Welcome| {
+                1 => garbled(&scene.welcome, random).is_ok_and(|welcome| {
                     stage.on(BRANCH, &scene.edited, |replica| replica.accept(&welcome, Default::default()))
                 }),
-                _ => {
-                    decoded(&garble(postcard::to_stdvec(&scene.positions[1 - at]))).is_some_and(|position: Position| {
-                        stage.on(at, &scene.edited, |replica| {
-                            replica.has_news(LINKS[at], &position)?;
-                            replica.backlog(LINKS[at], &position)?;
-                            replica.package(LINKS[at], &position, &[], &mut Vec::new(), &())
-                        })
+                _ => garbled(&scene.positions[1 - at], random).is_ok_and(|position| {
+                    stage.on(at, &scene.edited, |replica| {
+                        replica.has_news(LINKS[at], &position)?;
+                        replica.backlog(LINKS[at], &position)?;
+                        replica.package(LINKS[at], &position, &[], &mut Vec::new(), &())
                     })
-                }
+                }),
+            }
+        }
+    });
+}
+
+fn garbled<T: Serialize + DeserializeOwned>(message: &T, random: &mut Rng) -> Result<T, Error> {
+    decoded(&mutate(&postcard::to_stdvec(message).unwrap(), random)).ok_or_else(|| Error::Stopped("unreadable".into()))
+}
+
+#[test]
+fn queries_and_replies() {
+    fuzz(1000, || {
+        let (mut stage, scenes) = Stage::play();
+        move |random| {
+            let (scene, command) = (random.choice(&scenes).unwrap(), random.u8(..8));
+            let (mut office, upstream) = (stage.open(OFFICE, &scene.packed).unwrap(), scene.welcome.position());
+            // Each exchange is two messages, of which `explain` has one and a table's comparison at most two.
+            let (mut sent, victim) = (0, random.u8(..if command == 0 { 2 } else { 4 }));
+            let only = [random.choice(["item", "sale", "line", "visit"]).unwrap().to_owned()];
+            let mut ask = |query: Query| {
+                sent += 2;
+                let query = if sent - 2 == victim { garbled(&query, random)? } else { query };
+                let reply = office.answer(LINKS[OFFICE], &query, &())?;
+                if sent - 1 == victim { garbled(&reply, random) } else { Ok(reply) }
+            };
+            match command {
+                0 => stage.on(BRANCH, &scene.packed, |it| it.explain("item", &["1".into()], Some(&mut ask))),
+                1 | 2 => stage
+                    .on(BRANCH, &scenes[0].edited, |it| it.adopt(scenes[0].welcome.position(), false, &mut ask, &())),
+                _ => stage.on(BRANCH, &scene.packed, |it| it.verify(upstream, &only, command > 5, &mut ask, &())),
             }
         }
     });

@@ -153,10 +153,15 @@ impl Stage {
         Box::new(On(self.machine.clone(), store))
     }
 
+    /// One node as it was.
+    pub fn open(&mut self, at: usize, then: &Snapshot) -> Result<Replica> {
+        copy(&then.0[at], &mut self.dbs[at]);
+        Replica::open(self.store(at), &identity(at), settings())
+    }
+
     /// Whether `work` succeeds at one node as it was. What it has stored is then read back, sent on and decided.
     pub fn on<T>(&mut self, at: usize, then: &Snapshot, work: impl FnOnce(&mut Replica) -> Result<T>) -> bool {
-        copy(&then.0[at], &mut self.dbs[at]);
-        let Ok(mut replica) = Replica::open(self.store(at), &identity(at), settings()) else { return false };
+        let Ok(mut replica) = self.open(at, then) else { return false };
         if work(&mut replica).is_err() {
             return false;
         }
