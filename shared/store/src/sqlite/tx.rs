@@ -66,10 +66,6 @@ impl SqliteTx<'_> {
     fn gives_hints(&self, target: &Target) -> bool {
         self.catalog.our_tables.contains_key(&hint_table(target))
     }
-
-    fn hints(&self, target: &Target, limit: usize) -> Result<(Vec<Hint>, Option<i64>)> {
-        if self.gives_hints(target) { capture::oldest(&self.db, target, sql_limit(limit)) } else { Ok((vec![], None)) }
-    }
 }
 
 fn sql_limit(limit: usize) -> i64 {
@@ -119,7 +115,10 @@ impl Tx for SqliteTx<'_> {
     }
 
     fn take_hints(&mut self, target: &Target, limit: usize) -> Result<Vec<Hint>> {
-        let (hints, last) = self.hints(target, limit)?;
+        if !self.gives_hints(target) {
+            return Ok(Vec::new());
+        }
+        let (hints, last) = capture::oldest(&self.db, target, sql_limit(limit))?;
         if let Some(last) = last {
             let sql = format!("DELETE FROM {} WHERE rowid <= ?1", hint_table(target));
             self.writer()?.prepare_cached(&sql)?.execute([last])?;

@@ -6,36 +6,53 @@ use branchline_model::{Key, Row, Value, alias};
 use branchline_store::Hint;
 
 use super::Clue;
+use super::cascade::Moves;
 use super::rename::rename;
 use crate::Result;
 use crate::catalog::Synced;
 use crate::work::Work;
 
 /// Takes and folds up to `limit` hints. Says whether that was all of them.
-pub fn fold_hints(work: &mut Work<'_>, mut limit: usize) -> Result<bool> {
-    let (catalog, hinted) = (work.catalog, work.hinted(1)?);
-    for table in catalog.tables.iter().filter(|table| hinted.iter().any(|(id, _)| *id == table.id())) {
-        limit = limit.saturating_sub(fold_table(work, table, limit)?);
-        if limit == 0 {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+pub fn fold_hints(work: &mut Work<'_>, limit: usize) -> Result<bool> {
+    let hinted = work.hinted(1)?;
+    Ok(fold_tables(work, |table| hinted.iter().any(|(id, _)| *id == table.id()), limit)? < limit)
 }
 
 /// Returns how many hints it took.
 pub fn fold_table(work: &mut Work<'_>, table: &Synced, limit: usize) -> Result<usize> {
-    let hints = work.take_hints(table, limit)?;
-    let mut clues = clues(work, table, &hints);
-    if table.translated() {
-        name_new_rows(work, table, &mut clues)?;
+    fold_tables(work, |it| it.at == table.at, limit)
+}
+
+/// Also folds the tables into whose keys a changed key has cascaded, since only its hint tells how.
+fn fold_tables(work: &mut Work<'_>, wanted: impl Fn(&Synced) -> bool, limit: usize) -> Result<usize> {
+    let (catalog, mut moves, mut taken) = (work.catalog, Moves::default(), 0);
+    for table in &catalog.tables {
+        let room = match moves.reach(catalog, table) {
+            true => limit,
+            false if taken < limit && wanted(table) => limit - taken,
+            false => continue,
+        };
+        let own = work.take_hints(table, room)?;
+        taken += own.len();
+        let mut hints = moves.complete(work, table, own)?;
+        let mut clues = clues(work, table, &hints);
+        if table.translated() {
+            name_new_rows(work, table, &mut clues, &mut hints)?;
+        }
+        work.fold_keys(table, &clues)?;
+        moves.note(catalog, table, hints);
     }
-    work.fold_keys(table, &clues).map(|()| hints.len())
+    Ok(taken)
 }
 
 /// Another node may hand out the same id, so a new row gets a name of its own before anyone hears of it. Only head
 /// office's rows go by their ids, unless another row has done so before.
-fn name_new_rows(work: &mut Work<'_>, table: &Synced, clues: &mut BTreeMap<Key, Clue>) -> Result<()> {
+fn name_new_rows(
+    work: &mut Work<'_>,
+    table: &Synced,
+    clues: &mut BTreeMap<Key, Clue>,
+    hints: &mut [Hint],
+) -> Result<()> {
     let inserted: Vec<&Key> =
         clues.iter().filter(|(_, clue)| clue.born.is_some() && !clue.found).map(|(key, _)| key).collect();
     let rows = inserted.iter().zip(work.tracked(table, &inserted)?).zip(work.sights(table, &inserted)?);
@@ -48,6 +65,12 @@ fn name_new_rows(work: &mut Work<'_>, table: &Synced, clues: &mut BTreeMap<Key, 
     let follow = |key: Key| renamed.get(&key).cloned().unwrap_or(key);
     let old = std::mem::take(clues).into_iter();
     clues.extend(old.map(|(key, clue)| (follow(key), Clue { moved_to: clue.moved_to.map(follow), ..clue })));
+    for hint in hints {
+        let Hint::Row { old, new, .. } = hint else { continue };
+        for row in [old, new].into_iter().flatten() {
+            *row = follow(Key::of(&*row)).values()?;
+        }
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Brings tracking up to date with the real rows.
 
+mod cascade;
 mod hints;
 mod keyless;
 mod rename;
