@@ -2,11 +2,12 @@
 
 use std::process::Command;
 
-use branchline_tests::{Db, Engine, Node, clock, on_engines};
+use branchline_tests::{Db, Engine, Hosted, Node, clock, on_engines};
 
 use crate::fleet::*;
 
 on_engines!(
+    a_slow_clock_decides_no_conflict,
     each_rule_picks_its_winner_for_each_row,
     a_conflict_under_review_waits_and_either_answer_reaches_everyone,
     a_loser_is_logged_once_with_both_versions,
@@ -162,15 +163,19 @@ fn every_pair_of_changes_at_both_ends_converges(engine: Engine) {
     every_pair(hq, [leeds, york], [hq, leeds]);
 }
 
-#[test]
-fn a_slow_clock_decides_no_conflict() {
-    let hq = Site::office(Db::with(Engine::Sqlite, &format!("{ITEMS} INSERT INTO item VALUES (4, 'rye', 40)")));
-    let mut branch = Site { node: Node::new(), db: Db::new(Engine::Sqlite) };
+fn a_slow_clock_decides_no_conflict(engine: Engine) {
+    let hq = Site::office(Db::with(engine, &format!("{ITEMS} INSERT INTO item VALUES (4, 'rye', 40)")));
+    let mut host = Hosted::start(engine);
+    host.shift_clock("-1d");
+    let mut branch = Site { node: Node::new(), db: host.database("shop") };
     branch.node.shift_clock("-1d");
     branch.node.ok(&["join", &hq.node.invite("leeds"), "--db", &branch.url()]);
     branch.settle(&hq);
-    let slowly = |sql: &str| {
-        assert!(Command::new("sqlite3").envs(clock("-1d")).arg(branch.path()).arg(sql).status().unwrap().success());
+    let slowly = |sql: &str| match engine {
+        Engine::Sqlite => {
+            assert!(Command::new("sqlite3").envs(clock("-1d")).arg(branch.path()).arg(sql).status().unwrap().success());
+        }
+        _ => branch.run(sql),
     };
     hq.run("UPDATE item SET name = 'received' WHERE id = 4");
     branch.settle(&hq);

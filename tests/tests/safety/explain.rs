@@ -5,7 +5,11 @@ use branchline_tests::{Db, Engine, on_engines};
 use crate::fleet::*;
 use crate::translation::{SALES, TRANSLATE, sell};
 
-on_engines!(explain_tells_who_changed_or_deleted_a_row, explain_tells_why_a_row_does_not_sync);
+on_engines!(
+    explain_tells_who_changed_or_deleted_a_row,
+    explain_tells_why_a_row_does_not_sync,
+    explain_tells_a_translated_rows_key_at_birth
+);
 
 fn explain_tells_who_changed_or_deleted_a_row(engine: Engine) {
     let [mut hq, leeds, york] = trio(engine, ITEMS, &[]);
@@ -41,9 +45,8 @@ fn explain_tells_why_a_row_does_not_sync(engine: Engine) {
     hq.node.ok(&["explain", "salary"]).says(&["direction"]);
 }
 
-#[test]
-fn explain_tells_a_translated_rows_key_at_birth() {
-    let [hq, leeds, york] = &trio(Engine::Sqlite, SALES, &TRANSLATE);
+fn explain_tells_a_translated_rows_key_at_birth(engine: Engine) {
+    let [hq, leeds, york] = &trio(engine, SALES, &TRANSLATE);
     sell(leeds, "leeds");
     sell(york, "york");
     quieten(hq, &[leeds, york]);

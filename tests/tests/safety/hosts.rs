@@ -37,8 +37,8 @@ fn capture_by_scan_needs_no_triggers(engine: Engine) {
 
 #[test]
 fn mysql_with_a_binary_log_is_captured_by_scan() {
-    let server = branchline_tests::Hosted::start();
-    let mut hq = Site { node: Node::new(), db: server.database() };
+    let server = branchline_tests::Hosted::with_binary_log();
+    let mut hq = Site { node: Node::new(), db: server.database("shop") };
     hq.run(ITEMS);
     let before = hq.schema_dump();
     hq.node

@@ -14,8 +14,8 @@ on_engines!(
     a_table_is_added_on_different_days,
     a_table_is_renamed_on_different_days,
     a_dropped_table_deletes_nothing_elsewhere,
+    a_narrow_column_is_one_error_and_widening_it_is_enough
 );
-on_engines!([postgres, mysql]: a_narrow_column_is_one_error_and_widening_it_is_enough);
 
 fn a_column_added_at_head_office_first_is_filled_later(engine: Engine) {
     let (hq, branch) = pair(engine, ITEMS);
@@ -150,12 +150,14 @@ fn a_narrow_column_is_one_error_and_widening_it_is_enough(engine: Engine) {
         engine,
         &format!("{} INSERT INTO item SELECT n, 'number ' || n FROM <1..2000>", table(20)),
     ));
-    let branch = hq.branch("leeds", Db::with(engine, &table(3)));
+    // SQLite takes no notice of a width, so there it is a constraint, which only a rebuild can change.
+    let narrow = table(3).replace("(3)", hq.pick(["(3) CHECK (length(title) <= 3)", "(3)", "(3)"]));
+    let branch = hq.branch("leeds", Db::with(engine, &narrow));
     let said = branch.node.run(&["sync"]).exits(WAITING).says(&["title", "2,000"]).text();
     assert!(said.lines().count() < 30, "{said}");
     branch.assert_idle(WAITING);
     branch.run(branch.pick([
-        "",
+        &format!("DROP TABLE item; {}", table(20)),
         "ALTER TABLE item ALTER title TYPE VARCHAR(20)",
         "ALTER TABLE item MODIFY title VARCHAR(20)",
     ]));

@@ -12,9 +12,9 @@ on_engines!(
     lines_keyed_by_their_sale_follow_it,
     a_late_branch_gets_every_sale,
     a_restored_end_doubles_no_sale,
-    an_id_given_out_again_after_a_restore_is_another_sale
+    an_id_given_out_again_after_a_restore_is_another_sale,
+    rejecting_a_collision_discards_nothing
 );
-on_engines!([sqlite, postgres]: rejecting_a_collision_discards_nothing);
 
 pub const SALES: &str = "
     CREATE TABLE sale (id <serial>, till VARCHAR(20));
@@ -89,8 +89,11 @@ fn equal_sales_are_still_two_sales(engine: Engine) {
 
 fn rejecting_a_collision_discards_nothing(engine: Engine) {
     let (hq, leeds) = &pair(engine, SALES);
-    sell(hq, "hq");
-    sell(leeds, "leeds");
+    // MySQL sets aside more ids for a bulk insert than it uses.
+    if engine == Engine::Mysql {
+        hq.run("ALTER TABLE sale AUTO_INCREMENT = 1");
+    }
+    assert_eq!([sell(hq, "hq"), sell(leeds, "leeds")], ["506"; 2]);
     sync_each(&[leeds]);
     hq.node.run(&["review", "reject", "--all"]).is_done();
     leeds.node.json(WAITING, &["sync"]);

@@ -60,8 +60,8 @@ fn a_missing_right_is_reported_and_nothing_is_half_installed() {
 
 #[test]
 fn a_binary_log_that_forbids_our_work_is_explained_and_nothing_is_installed() {
-    let server = Hosted::start();
-    let db = server.database();
+    let server = Hosted::with_binary_log();
+    let db = server.database("shop");
     db.run("CREATE TABLE t (id INT PRIMARY KEY)");
     let url = db.url();
     assert!(failure(&format!("{url}?ssl-mode=required")).contains("Cannot secure"));
@@ -82,7 +82,7 @@ fn a_binary_log_that_forbids_our_work_is_explained_and_nothing_is_installed() {
     server.administer("SET GLOBAL log_bin_trust_function_creators = 1, GLOBAL binlog_format = 'STATEMENT'").unwrap();
     assert_eq!(first_finding().severity, Severity::Problem);
     assert!(matches!(open(&url).unwrap().install(), Err(Error::Setup(line)) if line.contains("MIXED or ROW")));
-    assert_eq!(server.administer("SHOW TABLES FROM shop; SHOW TRIGGERS FROM shop").unwrap(), "t\n");
+    assert_eq!(server.administer("SHOW TABLES FROM shop; SHOW TRIGGERS FROM shop").unwrap(), ["t"]);
 
     server.administer("SET GLOBAL binlog_format = 'MIXED'").unwrap();
     let mut store = open(&url).unwrap();
