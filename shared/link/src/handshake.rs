@@ -68,11 +68,12 @@ impl Dialler {
 pub struct Acceptor {
     acceptor: TlsAcceptor,
     pub pace: Pace,
+    pub protocol: u32,
 }
 
 impl Acceptor {
     pub fn new(authority: &Authority) -> Result<Self> {
-        Ok(Self { acceptor: Arc::new(tls::server(authority)?).into(), pace: Pace::default() })
+        Ok(Self { acceptor: Arc::new(tls::server(authority)?).into(), pace: Pace::default(), protocol: PROTOCOL })
     }
 
     /// `None` for a stranger, which is dropped without a word, and for another version, which is told so.
@@ -91,10 +92,11 @@ impl Acceptor {
         let (version, hello) = postcard::take_from_bytes::<u32>(hello.strip_prefix(&[MESSAGE])?).ok()?;
         stream.get_mut().0.reader_mut().set_limit(u64::MAX);
         let connection = Connection::new(stream, peer, self.pace, STRANGER_BYTES as usize);
-        if version != PROTOCOL {
-            let older = if version < PROTOCOL { "This node" } else { "The server" };
+        let ours = self.protocol;
+        if version != ours {
+            let older = if version < ours { "This node" } else { "The server" };
             let reason = format!(
-                "{older} is too old: the server speaks protocol {PROTOCOL} and this node {version}. \
+                "{older} is too old: the server speaks protocol {ours} and this node {version}. \
                  Upgrade Branchline on the older one; unsent rows are kept."
             );
             connection.close_with(Fault::Refused, &reason).await;

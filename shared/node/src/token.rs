@@ -28,6 +28,8 @@ pub(crate) struct Claim {
 struct Held {
     number: u64,
     token: u64,
+    /// Upstream's own id at the time.
+    by: Option<NodeId>,
 }
 
 impl Claim {
@@ -48,8 +50,14 @@ impl Claim {
         Ok(files::save(&folder.join(FILE), &Self { number, tokens, ..self })?)
     }
 
+    /// Whether the caller has run with another copy of the home of `upstream`, which has kept its id since.
+    pub fn has_met_a_twin(&self, folder: &Path, upstream: NodeId) -> bool {
+        let held = files::load::<Held>(&folder.join(FILE)).ok().flatten();
+        held.is_some_and(|held| held.number < self.number && held.by.is_none_or(|by| by == upstream))
+    }
+
     /// The new token's number, or `None` if another copy has run since. One claim of a node is judged at a time.
-    pub fn judge(&self, folder: &Path) -> Result<Option<u64>> {
+    pub fn judge(&self, folder: &Path, upstream: NodeId) -> Result<Option<u64>> {
         let held = files::load::<Held>(&folder.join(FILE)).ok().flatten();
         // A number that is ahead of upstream's own means that upstream was restored, which is no fault of the caller's.
         let superseded =
@@ -57,7 +65,7 @@ impl Claim {
         let Some(&token) = self.tokens.last().filter(|_| !superseded) else { return Ok(None) };
         let number = held.map_or(0, |held| held.number).max(self.number).saturating_add(1);
         files::create_folder(folder)?;
-        files::save(&folder.join(FILE), &Held { number, token })?;
+        files::save(&folder.join(FILE), &Held { number, token, by: Some(upstream) })?;
         Ok(Some(number))
     }
 }

@@ -1,11 +1,14 @@
-//! A branch whose home and database are copied to a second machine.
+//! A node whose home and database are copied to a second machine.
 
 use branchline_tests::{Engine, Flow, Proxy, on_engines, wait_until};
 use serde_json::json;
 
 use crate::{Machine, REFUSED, assert_settles};
 
-on_engines!(a_clone_becomes_a_node_of_its_own_and_neither_loses_writes);
+on_engines!(
+    a_clone_becomes_a_node_of_its_own_and_neither_loses_writes,
+    a_clone_of_head_office_is_noticed_and_counts_on_its_own
+);
 
 fn a_clone_becomes_a_node_of_its_own_and_neither_loses_writes(engine: Engine) {
     let hq = Machine::head_office(engine);
@@ -28,6 +31,43 @@ fn a_clone_becomes_a_node_of_its_own_and_neither_loses_writes(engine: Engine) {
         machine.node.ok(&["log"]).says(&["clone", "shop1-2"]);
     }
     assert_eq!(clone.node.json(0, &["status"])["name"], "shop1-2");
+}
+
+fn a_clone_of_head_office_is_noticed_and_counts_on_its_own(engine: Engine) {
+    let hq = Machine::head_office(engine);
+    hq.node.set("domains.shop.tables.wage.counters", "['amount']");
+    hq.db.run("INSERT INTO wage VALUES (1, 0)");
+    let (shop, late) = (hq.branch("shop1"), hq.branch("late"));
+    let mut clone = hq.twin();
+    clone.node.set("listen", &format!("'{}'", clone.node.address()));
+    clone.node.start();
+    let visit = |branch: &Machine, office: &Machine| {
+        branch.node.set("domains.shop.upstream", &format!("'{}'", office.node.address()));
+        branch.node.ok(&["sync"]);
+    };
+    let noticed =
+        |office: &Machine| office.node.ok(&["log"]).stdout.matches("another copy of this head office").count();
+    visit(&shop, &hq);
+    visit(&late, &hq);
+    visit(&shop, &clone);
+    visit(&late, &clone);
+    assert_eq!((noticed(&hq), noticed(&clone)), (0, 1));
+
+    // Under one id, one of these two totals would replace the other.
+    for (office, id) in [(&hq, 3), (&clone, 4)] {
+        office.add(id);
+        office.db.run(&format!("UPDATE wage SET amount = amount + {id}"));
+        office.node.ok(&["recover"]);
+    }
+    for office in [&hq, &clone, &hq] {
+        visit(&shop, office);
+    }
+    for machine in [&hq, &clone, &shop] {
+        assert_eq!(machine.db.rows("SELECT amount FROM wage; SELECT count(*) FROM item"), ["7", "4"]);
+    }
+    for office in [&hq, &clone] {
+        office.node.ok(&["log", "--kind", "error"]).says(&["shop1", "both seem to be running"]);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod clones;
 mod dumps;
 mod lost_homes;
 mod snapshots;
+mod upgrades;
 
 use std::fs;
 use std::path::Path;

@@ -2,18 +2,19 @@
 
 mod admit;
 mod copies;
+mod twin;
 mod visit;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use branchline_link::{Acceptor, Authority, Fault};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::config::Listen;
+use crate::config::{DomainName, Listen};
 use crate::domain::Domain;
 use crate::error::blocking;
 use crate::node::Node;
@@ -29,6 +30,8 @@ pub(crate) struct Server {
     authority: Authority,
     log: Events,
     clients: Semaphore,
+    /// The domains whose head office has found that it is a copy.
+    parted: Mutex<HashSet<DomainName>>,
 }
 
 impl Server {
@@ -45,7 +48,8 @@ impl Server {
         let _ = rlimit::increase_nofile_limit(4 * MOST_CLIENTS as u64);
         let listener = TcpListener::bind(&listen.0).await.map_err(cannot)?;
         log.send(Event::Listening { address: listener.local_addr().map_err(cannot)?.to_string() }).await;
-        Ok(Arc::new(Self { node, authority, log, clients: Semaphore::new(MOST_CLIENTS) }).serve(listener, acceptor))
+        let (clients, parted) = (Semaphore::new(MOST_CLIENTS), Mutex::default());
+        Ok(Arc::new(Self { node, authority, log, clients, parted }).serve(listener, acceptor))
     }
 
     fn report(&self, domain: &Domain, kind: &str, line: &str) {

@@ -121,7 +121,12 @@ impl Visit<'_> {
         let (visitor, folder) = (self.visitor, Roster::of(&self.domain).folder(self.member.node));
         // Judged before the turn is taken, so that a copy does not cut its original's run.
         let judging = visitor.judging.lock().await;
-        let number = block_in_place(|| claim.judge(&folder))?;
+        let head_office = self.domain.membership.enrolment.is_none();
+        if head_office && block_in_place(|| claim.has_met_a_twin(&folder, self.domain.membership.node)) {
+            self.server.part_from_twin(&self.domain, &self.member.name).await?;
+            self.refresh().await?;
+        }
+        let number = block_in_place(|| claim.judge(&folder, self.domain.membership.node))?;
         if number.is_some() {
             let turn = visitor.take_turn(self.connection.cutter()).await.into();
             self.run = Some(Running { turn, position: None, sent: 0, received: 0 });
