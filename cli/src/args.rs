@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use branchline_node::{self as node, Choice, Error, Filter, Init, Invite, Join, Plan, Result};
 use clap::{Args, Parser, Subcommand};
 
+use crate::service::ServiceCommand;
+
 const GETTING_STARTED: &str = "\
 Getting started:
   At head office   branchline init --db postgres://shop:PASSWORD@localhost/shop
@@ -140,6 +142,9 @@ pub enum Command {
     },
     /// Find changes that tracking missed, and clear interrupted transfers
     Recover,
+    /// Have the operating system keep `run` active, with nobody logged in
+    #[command(subcommand)]
+    Service(ServiceCommand),
     /// Tell Branchline that the database has a new password or address
     Database {
         #[arg(help = URL, env = "BRANCHLINE_DB", hide_env_values = true)]
@@ -309,6 +314,7 @@ impl Command {
             Self::Bin(BinCommand::Restore { ids, filter }) => To::BinRestore(choice(ids, filter.into())),
             Self::Verify { repair, only } => To::Verify { repair, only },
             Self::Explain { table, key } => To::Explain { table, key },
+            Self::Service(command) => To::Service { action: command.into(), ask_for_rights: false },
             Self::Recover => To::Recover,
             Self::Database { url, secrets } => To::Database { url, keychain: !secrets.no_keychain },
             Self::Leave { force, db } => To::Leave { force, database: db },

@@ -6,12 +6,13 @@ mod output;
 mod progress;
 mod report;
 mod runs;
+mod service;
 mod words;
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use branchline_node::{Error, Events, Home, Request, Result};
+use branchline_node::{Error, Events, Home, Request, Result, stop_signal, wind_down};
 use clap::Parser;
 use tokio::runtime::Runtime;
 
@@ -21,10 +22,13 @@ use crate::output::{Output, Style};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// How long a stopping process waits for its transactions to roll back. Leaving earlier is safe too.
-const WIND_DOWN: Duration = Duration::from_secs(5);
+/// Output that nobody reads keeps a stopping process alive for this long at most.
+const LAST_WORDS: Duration = Duration::from_secs(10);
 
 fn main() -> ExitCode {
+    if let Some(code) = branchline_node::service_main() {
+        return code;
+    }
     match execute(Cli::parse()) {
         Ok(code) => code.into(),
         Err(error) => {
@@ -86,7 +90,7 @@ fn attend<T, F: Future<Output = Result<T>>>(output: &mut Output, work: impl FnOn
                 () = stop_signal() => {
                     // Output that nobody reads must not keep the process alive.
                     std::thread::spawn(|| {
-                        std::thread::sleep(2 * WIND_DOWN);
+                        std::thread::sleep(LAST_WORDS);
                         std::process::exit(1);
                     });
                     Ok(None)
@@ -98,26 +102,4 @@ fn attend<T, F: Future<Output = Result<T>>>(output: &mut Output, work: impl FnOn
     });
     wind_down(runtime);
     outcome
-}
-
-/// The work's tasks have been told to stop. One that is still busy would panic if the timers stopped before it.
-fn wind_down(runtime: Runtime) {
-    let start = Instant::now();
-    while runtime.metrics().num_alive_tasks() > 0 {
-        if start.elapsed() > WIND_DOWN {
-            return std::mem::forget(runtime);
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    runtime.shutdown_timeout(WIND_DOWN.saturating_sub(start.elapsed()));
-}
-
-async fn stop_signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        return tokio::select! { _ = terminate.recv() => {}, Ok(()) = tokio::signal::ctrl_c() => {} };
-    }
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
-    }
 }

@@ -41,6 +41,7 @@ pub fn reply(command: &Command, reply: &Reply) -> String {
         Reply::Restored(done) => restored(done),
         Reply::Verified(found) => verified(found, matches!(command, Command::Verify { repair: true, .. })),
         Reply::Explained(found) => explained(found),
+        Reply::Service(state) => crate::service::state(state),
         Reply::Recovered(found) => recovered(found),
         Reply::Left { database, upstream_knows_it_as } => {
             let done = format!("Branchline's triggers and tables are gone from {database}. The data stays.");

@@ -28,7 +28,7 @@ pub use db::{Db, authority};
 pub use hosted::Hosted;
 pub use node::{Node, Outcome, Running, clock};
 pub use pooler::Pooler;
-pub use process::free_port;
+pub use process::{Process, free_port, succeed, with_own_mounts};
 pub use proxy::{Flow, Proxy};
 pub use samples::sample;
 pub use wait::{PATIENCE, wait_for, wait_until};

@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use std::sync::Mutex;
 
 /// Killed when dropped.
-pub(crate) struct Process(pub Child);
+pub struct Process(pub Child);
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
@@ -25,6 +25,27 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Runs a program that must exit with 0, and returns all that it printed.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{command:?}: {said}");
+    said
+}
+
+/// Runs the calling test again as `user`, in a namespace in which user 0 may mount whoever started it.
+pub fn with_own_mounts(user: u32, test: impl FnOnce()) {
+    const INSIDE: &str = "BRANCHLINE_TEST_OWN_MOUNTS";
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    let mut again = Command::new("unshare");
+    again.args([&format!("--map-user={user}"), &format!("--map-group={user}"), "--mount"]);
+    again.arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
+    assert!(succeed(again.args(["--exact", std::thread::current().name().unwrap()])).contains("1 passed"));
 }
 
 /// A loopback port that stays free while its node is stopped: the kernel never hands these to outgoing connections.

@@ -60,13 +60,38 @@ impl Secrets {
     pub fn set(&self, name: &str, secret: &str, keep: Keep) -> Result<()> {
         let account = format!("{name} {}", HEXLOWER.encode(&random::<8>()?));
         let in_keychain = keep == Keep::KeychainIfAny
+            && !self.ban().exists()
             && Entry::new(SERVICE, &account).and_then(|entry| entry.set_password(secret)).is_ok();
         self.replace(name, Some(if in_keychain { Place::Keychain(account) } else { Place::File(secret.to_owned()) }))
     }
 
+    fn ban(&self) -> PathBuf {
+        self.path.with_file_name("no-keychain")
+    }
+
+    /// From now on every new secret goes to the file, where a service finds it.
+    pub fn forbid_keychain(&self) -> Result<()> {
+        files::write(&self.ban(), b"")
+    }
+
+    pub fn allow_keychain(&self) -> Result<()> {
+        files::remove(&self.ban())
+    }
+
+    /// Whether any secret is in the keychain. Fails if one cannot be read there.
+    pub fn check_keychain(&self) -> Result<bool> {
+        let names = self.in_keychain()?;
+        names.iter().try_for_each(|name| self.get(name).map(drop)).map(|()| !names.is_empty())
+    }
+
+    fn in_keychain(&self) -> Result<Vec<String>> {
+        let places = self.places()?.into_iter();
+        Ok(places.filter(|(_, place)| matches!(place, Place::Keychain(_))).map(|(name, _)| name).collect())
+    }
+
     /// Takes every secret out of the keychain.
     pub fn move_to_file(&self) -> Result<()> {
-        for (name, _) in self.places()?.iter().filter(|(_, place)| matches!(place, Place::Keychain(_))) {
+        for name in &self.in_keychain()? {
             self.get(name)?.iter().try_for_each(|secret| self.set(name, secret, Keep::File))?;
         }
         Ok(())

@@ -6,6 +6,7 @@
 mod api;
 mod commands;
 mod config;
+mod daemon;
 mod demo;
 mod domain;
 mod error;
@@ -25,6 +26,7 @@ mod upkeep;
 mod visitors;
 
 pub use api::*;
+pub use daemon::{service_main, stop_signal, wind_down};
 pub use demo::{Demo, demo};
 pub use error::{Error, ErrorKind, Result};
 pub use home::Home;

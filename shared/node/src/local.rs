@@ -33,7 +33,9 @@ enum Said {
 /// Carries out a request: in `run` if that is active, and otherwise in this process.
 pub async fn call(home: &Home, mut request: Request, events: Events) -> Result<Reply> {
     anchor_database(&mut request.command)?;
-    let Some(stream) = connect(home).await else {
+    // `run` cannot outlive its own stopping to tell of it.
+    let stream = if matches!(request.command, Command::Service { .. }) { None } else { connect(home).await };
+    let Some(stream) = stream else {
         return commands::handle(&Node::new(home.clone(), false), request, &events).await;
     };
     let converse = async {
@@ -76,6 +78,10 @@ async fn connect(home: &Home) -> Option<Stream> {
     let (owner, socket): (PathBuf, PathBuf) = files::load(&signpost(home)).ok()??;
     let ours = owner == home.path().canonicalize().ok()?;
     Stream::connect(ours.then_some(socket)?.to_fs_name::<GenericFilePath>().ok()?).await.ok()
+}
+
+pub(crate) async fn is_active(home: &Home) -> bool {
+    connect(home).await.is_some()
 }
 
 async fn write_line(mut stream: &Stream, content: &impl Serialize) -> io::Result<()> {
@@ -138,7 +144,10 @@ impl Desk {
 }
 
 fn listen(socket: &Path) -> io::Result<Listener> {
-    let listener = ListenerOptions::new().name(socket.to_fs_name::<GenericFilePath>()?).create_tokio()?;
+    let options = ListenerOptions::new().name(socket.to_fs_name::<GenericFilePath>()?);
+    #[cfg(windows)]
+    let options = crate::daemon::open_to_owner(options)?;
+    let listener = options.create_tokio()?;
     // Its folder is private already, unless the home was copied without its permissions.
     #[cfg(unix)]
     std::fs::set_permissions(socket, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;

@@ -5,29 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use branchline_tests::{Db, Engine, Node};
+use branchline_tests::{Db, Engine, Node, succeed, with_own_mounts};
 
 use crate::shop::assert_explained;
 use branchline_tests::site::{PHOTOS, Site};
-
-const INSIDE: &str = "BRANCHLINE_TEST_OWN_MOUNTS";
-
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{command:?}: {said}");
-    said
-}
-
-/// Runs the calling test again in a namespace in which any user may mount.
-fn with_own_mounts(test: impl FnOnce()) {
-    if std::env::var_os(INSIDE).is_some() {
-        return test();
-    }
-    let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
-    assert!(succeed(again.args(["--exact", std::thread::current().name().unwrap()])).contains("1 passed"));
-}
 
 struct Disk(PathBuf);
 
@@ -62,7 +43,7 @@ fn site(journal: &str) -> (Site, [Disk; 2]) {
 
 #[test]
 fn a_full_disk_is_named_and_nothing_is_lost() {
-    with_own_mounts(|| {
+    with_own_mounts(0, || {
         let ((mut office, office_disks), (branch, branch_disks)) = (site("WAL"), site("DELETE"));
         office.node.init(&office);
         office.node.start();

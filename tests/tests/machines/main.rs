@@ -5,6 +5,7 @@
 mod clones;
 mod dumps;
 mod lost_homes;
+mod service;
 mod snapshots;
 mod upgrades;
 

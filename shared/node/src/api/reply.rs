@@ -34,6 +34,7 @@ pub enum Reply {
     Verified(Verified),
     Explained(Explained),
     Recovered(Recovered),
+    Service(super::ServiceState),
     Left {
         database: String,
         upstream_knows_it_as: Option<String>,

@@ -54,6 +54,11 @@ pub enum Command {
         key: Vec<String>,
     },
     Recover,
+    /// Always about this machine. With `ask_for_rights`, Windows and macOS show their prompt for an administrator.
+    Service {
+        action: super::ServiceAction,
+        ask_for_rights: bool,
+    },
     /// `database` names one whose home is lost.
     Leave {
         force: bool,

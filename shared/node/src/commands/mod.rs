@@ -54,6 +54,9 @@ pub(crate) async fn handle(node: &Arc<Node>, request: Request, events: &Events) 
         Command::BinRestore(choice) => items::restore(&domain()?, choice, events).await,
         Command::Verify { repair, only } => verify(node, &domain()?, repair, only, events).await.map(Reply::Verified),
         Command::Explain { table, key } => explain(node, &domain()?, table, key, events).await.map(Reply::Explained),
+        Command::Service { action, ask_for_rights } => {
+            crate::daemon::control(&node.home, action, ask_for_rights, events).await.map(Reply::Service)
+        }
         Command::Recover => status::recover(node, &domain()?, events).await,
         Command::Leave { force, database: Some(url) } => leave::clean(node, &url, force).await,
         Command::Leave { force, database: None } => leave::leave(node, domain()?, force, events).await,
