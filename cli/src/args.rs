@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use branchline_node::{self as node, Choice, Error, Filter, Init, Invite, Join, Plan, Result};
 use clap::{Args, Parser, Subcommand};
 
+use crate::management::{LoginCommand, Management};
 use crate::service::ServiceCommand;
 
 const GETTING_STARTED: &str = "\
@@ -34,6 +35,12 @@ pub struct Cli {
     /// Print the result as one JSON document
     #[arg(long, global = true, help_heading = "Every command")]
     pub json: bool,
+    /// Print a list as CSV, for a spreadsheet
+    #[arg(long, global = true, conflicts_with = "json", help_heading = "Every command")]
+    pub csv: bool,
+    /// Work on this server from `remote list`. The password is read from BRANCHLINE_PASSWORD
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Every command")]
+    pub remote: Option<String>,
     #[command(subcommand)]
     pub action: Action,
 }
@@ -46,6 +53,11 @@ pub enum Action {
     Run,
     #[command(flatten)]
     Ask(Command),
+    #[command(flatten)]
+    Manage(Management),
+    /// The desktop app's login
+    #[command(subcommand)]
+    Login(LoginCommand),
 }
 
 #[derive(Subcommand)]
@@ -140,6 +152,13 @@ pub enum Command {
         #[arg(allow_negative_numbers = true)]
         key: Vec<String>,
     },
+    /// Show one row as it is here and upstream
+    Compare {
+        table: String,
+        /// The row's key, one value for each of its columns
+        #[arg(required = true, allow_negative_numbers = true)]
+        key: Vec<String>,
+    },
     /// Find changes that tracking missed, and clear interrupted transfers
     Recover,
     /// Have the operating system keep `run` active, with nobody logged in
@@ -205,7 +224,7 @@ pub enum BinCommand {
 pub struct Secrets {
     /// Keep secrets in an owner-only file, for a service that cannot reach your keychain
     #[arg(long)]
-    no_keychain: bool,
+    pub no_keychain: bool,
 }
 
 #[derive(Args)]
@@ -232,6 +251,9 @@ pub struct FilterArgs {
     /// Only since a date or time (2026-03-31) or in the last while (2h, 7d)
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
+    /// Only items that have this text somewhere, in any case
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
 }
 
 #[derive(Args)]
@@ -251,6 +273,9 @@ pub struct ChoiceArgs {
     /// Every item. --table or --kind in its place chooses all of that table or kind
     #[arg(long)]
     all: bool,
+    /// Refuse if that would also delete rows that are not chosen, because they refer to one that is
+    #[arg(long)]
+    exact: bool,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -262,8 +287,8 @@ impl From<PlanArgs> for Plan {
 }
 
 impl From<FilterArgs> for Filter {
-    fn from(FilterArgs { table, kind, since }: FilterArgs) -> Self {
-        Self { table, kind, since, run: None }
+    fn from(FilterArgs { table, kind, since, search }: FilterArgs) -> Self {
+        Self { table, kind, since, search, run: None, limit: None }
     }
 }
 
@@ -274,13 +299,13 @@ impl From<HistoryArgs> for Filter {
 }
 
 impl From<ChoiceArgs> for Choice {
-    fn from(ChoiceArgs { ids, filter, .. }: ChoiceArgs) -> Self {
-        choice(ids, filter.into())
+    fn from(ChoiceArgs { ids, filter, exact, .. }: ChoiceArgs) -> Self {
+        Self { exact, ..choice(ids, filter.into()) }
     }
 }
 
 fn choice(ids: Vec<u64>, filter: Filter) -> Choice {
-    Choice { ids: Some(ids).filter(|ids| !ids.is_empty()), filter }
+    Choice { ids: Some(ids).filter(|ids| !ids.is_empty()), filter, exact: false }
 }
 
 impl Command {
@@ -294,8 +319,7 @@ impl Command {
                 To::Invite(Invite { node, attributes: set, address, replace, expires })
             }
             Self::Join { code, db, server, listen, deletions, secrets } => {
-                // A code that a mail program has wrapped arrives as several words.
-                let code = if code == ["-"] { read_code()? } else { code.concat() };
+                let code = whole_code(code)?;
                 To::Join(Join { code, database: db, server, listen, deletions, keychain: !secrets.no_keychain })
             }
             Self::Sync(plan) => To::Sync(plan.into()),
@@ -315,6 +339,7 @@ impl Command {
             Self::Verify { repair, only } => To::Verify { repair, only },
             Self::Explain { table, key } => To::Explain { table, key },
             Self::Service(command) => To::Service { action: command.into(), ask_for_rights: false },
+            Self::Compare { table, key } => To::Compare { table, key },
             Self::Recover => To::Recover,
             Self::Database { url, secrets } => To::Database { url, keychain: !secrets.no_keychain },
             Self::Leave { force, db } => To::Leave { force, database: db },
@@ -322,7 +347,11 @@ impl Command {
     }
 }
 
-fn read_code() -> Result<String> {
+/// A code that a mail program has wrapped arrives as several words.
+pub fn whole_code(words: Vec<String>) -> Result<String> {
+    if words != ["-"] {
+        return Ok(words.concat());
+    }
     let mut code = Vec::new();
     let read = io::stdin().take(64 << 10).read_to_end(&mut code);
     read.map_err(|error| Error::usage(format!("Cannot read the code from standard input: {error}.")))?;

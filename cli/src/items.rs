@@ -39,9 +39,7 @@ fn is_number(text: &str) -> bool {
 
 pub fn fields(fields: &Fields) -> String {
     let field = |(column, cell): &(String, Cell)| match cell {
-        Cell::Null => format!("{column}=NULL"),
-        Cell::Bool(value) => format!("{column}={value}"),
-        Cell::Integer(value) => format!("{column}={value}"),
+        Cell::Null | Cell::Bool(_) | Cell::Integer(_) => format!("{column}={cell}"),
         Cell::Text(text) => match text.char_indices().nth(LONGEST_VALUE) {
             Some((end, _)) => format!("{column}={:?}...", &text[..end]),
             None if is_number(text) => format!("{column}={text}"),

@@ -2,6 +2,7 @@
 
 mod args;
 mod items;
+mod management;
 mod output;
 mod progress;
 mod report;
@@ -12,11 +13,12 @@ mod words;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use branchline_node::{Error, Events, Home, Request, Result, stop_signal, wind_down};
+use branchline_node::{Command, Error, Events, Gate, Home, RemoteLogin, Request, Result, stop_signal, wind_down};
 use clap::Parser;
 use tokio::runtime::Runtime;
 
 use crate::args::{Action, Cli};
+use crate::management::LoginCommand;
 use crate::output::{Output, Style};
 
 #[global_allocator]
@@ -38,9 +40,30 @@ fn main() -> ExitCode {
     }
 }
 
-fn execute(Cli { home, domain, json, action }: Cli) -> Result<u8> {
+fn execute(Cli { home, domain, json, csv, remote, action }: Cli) -> Result<u8> {
     let home = || Home::locate(home.as_deref());
+    let no_list = || Error::usage("--csv is for `log`, `review list` and `bin list`. Leave it out, or use --json.");
+    let ask = |command: Command| {
+        let mut output = Output::new(json, Style::Command);
+        output.labels = items::labels(&command);
+        if csv {
+            command.is_list().then(|| output.list_as_csv()).ok_or_else(no_list)?;
+        }
+        let login = remote.clone().map(|name| management::password().map(|password| RemoteLogin { name, password }));
+        let (home, login, request) =
+            (home()?, login.transpose()?, Request { domain: domain.clone(), command: command.clone() });
+        let Some(reply) =
+            attend(&mut output, |events| branchline_node::call_at(&home, login.as_ref(), request, events))?
+        else {
+            return output.cut_short().map(|()| 0);
+        };
+        output.reply(&command, &reply).map(|()| reply.exit_code())
+    };
     match action {
+        Action::Ask(command) => return ask(command.into_request()?),
+        Action::Manage(command) => return ask(command.into_request()?),
+        _ if csv => return Err(no_list()),
+        _ if remote.is_some() => return Err(Error::usage("This command works only here. Leave out --remote.")),
         Action::Demo => {
             let mut output = Output::new(json, if json { Style::Command } else { Style::Story });
             let demo = attend(&mut output, branchline_node::demo)?.ok_or_else(|| Error::failed("Stopped."))?;
@@ -53,16 +76,11 @@ fn execute(Cli { home, domain, json, action }: Cli) -> Result<u8> {
             let home = home()?;
             attend(&mut Output::new(json, Style::Service), |log| branchline_node::run(home, log))?;
         }
-        Action::Ask(command) => {
-            let (home, request) = (home()?, Request { domain, command: command.into_request()? });
-            let (mut output, command) = (Output::new(json, Style::Command), request.command.clone());
-            output.labels = items::labels(&command);
-            let reply = attend(&mut output, |events| branchline_node::call(&home, request, events))?;
-            let Some(reply) = reply else {
-                return output.cut_short().map(|()| 0);
-            };
-            output.reply(&command, &reply)?;
-            return Ok(reply.exit_code());
+        Action::Login(LoginCommand::Reset) => {
+            let existed = Gate::new(home()?).reset()?;
+            let text =
+                if existed { "The app's next start creates a new administrator." } else { "This home has no login." };
+            Output::new(json, Style::Command).finish(&serde_json::json!({ "reset": existed }), text)?;
         }
     }
     Ok(0)

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use branchline_node::{Command, Error, Event, Reply, Result};
+use branchline_node::{Command, Csv, Error, Event, Reply, Result};
 use serde::Serialize;
 
 use crate::progress::Progress;
@@ -24,6 +24,8 @@ pub struct Output {
     progress: Progress,
     /// See [`items::labels`].
     pub labels: [&'static str; 2],
+    /// With `--csv`, where the items go.
+    csv: Option<Csv<io::Stdout>>,
     listed: u64,
     broken: Option<io::Error>,
 }
@@ -35,7 +37,11 @@ pub fn aside(text: &str) {
 
 impl Output {
     pub fn new(json: bool, style: Style) -> Self {
-        Self { json, style, progress: Progress::new(), labels: ["", ""], listed: 0, broken: None }
+        Self { json, style, progress: Progress::new(), labels: ["", ""], csv: None, listed: 0, broken: None }
+    }
+
+    pub fn list_as_csv(&mut self) {
+        self.csv = Csv::begin(io::stdout()).map_err(|error| self.broken = Some(error)).ok();
     }
 
     fn print(&mut self, text: &str) {
@@ -56,7 +62,9 @@ impl Output {
             Event::Arrived { batches, bytes } => self.progress.arrived(batches, bytes),
             Event::Adoption(tables) => self.progress.line(&runs::adoption(&tables).join("\n")),
             Event::Item(item) => {
-                if self.json {
+                if let Some(csv) = &mut self.csv {
+                    self.broken = csv.add(&item).err();
+                } else if self.json {
                     let lead = if self.listed == 0 { "[" } else { "," };
                     self.print(&format!("{lead}\n  {}", serde_json::to_string(&item).unwrap_or_default()));
                 } else {
@@ -66,6 +74,7 @@ impl Output {
                 return self.broken.is_none();
             }
             Event::Listening { address } => self.note(&format!("Listening on {address}.")),
+            Event::Found(_) | Event::Started => {}
             Event::Note(text) => self.note(&text),
         }
         true
@@ -80,13 +89,17 @@ impl Output {
     }
 
     pub fn reply(&mut self, command: &Command, reply: &Reply) -> Result<()> {
+        if let Some(csv) = self.csv.take() {
+            self.broken = csv.finish().err();
+            return self.written();
+        }
         if self.json && matches!(reply, Reply::Listed { .. }) {
             self.print(if self.listed == 0 { "[]\n" } else { "\n]\n" });
             return self.written();
         }
         let document = serde_json::to_value(reply).unwrap_or_default();
         self.finish(&document["content"], &report::reply(command, reply))?;
-        report::advice(reply).inspect(|advice| aside(advice));
+        report::advice(command, reply).inspect(|advice| aside(advice));
         Ok(())
     }
 

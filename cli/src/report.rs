@@ -1,10 +1,12 @@
 //! Replies in words. Each says what to do next, if there is anything.
 
 use branchline_node::{
-    Command, Decided, Demo, DomainStatus, Downstream, Enrolled, Finding, NodeState, Recovered, Reply, Restored,
+    Command, Decided, Demo, DomainStatus, Downstream, Enrolled, Finding, NodeState, Recovered, Reply, Restored, Rows,
     Severity, Status, TableRule,
 };
 
+use crate::items::fields;
+use crate::management;
 use crate::runs::{explained, run, verified, waiting};
 use crate::words::{columns, count, time};
 
@@ -49,17 +51,33 @@ pub fn reply(command: &Command, reply: &Reply) -> String {
                 upstream_knows_it_as.iter().map(|name| format!("Upstream, run `branchline node revoke {name:?}`."));
             [done].into_iter().chain(next).collect()
         }
+        Reply::Connected(it) => vec![format!("{} is at {}, and lets this node in.", it.server, it.address)],
+        Reply::Rows(Rows { here, upstream }) => [("Here", here), ("Upstream", upstream)]
+            .map(|(place, row)| format!("{place}: {}", row.as_ref().map_or("no such row".into(), fields)))
+            .into(),
+        Reply::Settings(settings) => management::settings(settings),
+        Reply::Tables(all) => management::tables(&all.tables),
+        Reply::Lag(lag) => management::lag(lag),
+        Reply::Stopped { was_running: true } => vec!["Stopped.".into()],
+        Reply::Stopped { was_running: false } => vec!["`branchline run` is not active.".into()],
+        Reply::Administrators(all) => management::administrators(all),
+        Reply::Remotes(all) => management::remotes(all),
     };
     lines.join("\n")
 }
 
 /// For standard error, where the result must stand alone.
-pub fn advice(reply: &Reply) -> Option<String> {
+pub fn advice(command: &Command, reply: &Reply) -> Option<String> {
     let Reply::Invited(invited) = reply else { return None };
+    let next = match command {
+        Command::AdminInvite { .. } => {
+            format!("{} adds it in the app, or with `branchline remote add CODE`,", invited.node)
+        }
+        _ => format!("At {}, run `branchline join CODE --db URL`", invited.node),
+    };
     Some(format!(
-        "At {}, run `branchline join CODE --db URL` while `branchline run` is active here. It will dial {}; pass \
+        "{next} while `branchline run` is active here. It will dial {}; pass \
          --address if that is not this machine's name there.\nThe code works once, until {}. Send it as you would a password.",
-        invited.node,
         invited.address,
         time(invited.expires)
     ))
@@ -98,6 +116,7 @@ fn status(status: &Status) -> Vec<String> {
         (false, None) => "not running, so it syncs only when you run `branchline sync`".into(),
     };
     let mut lines = vec![format!("{} is {activity}.", status.name)];
+    lines.extend(status.problem.iter().map(|problem| format!("Problem: {problem}")));
     for domain in &status.domains {
         lines.push(format!("\nDomain {}", domain.domain));
         lines.extend(domain_status(domain).iter().map(|line| format!("  {line}")));

@@ -24,6 +24,10 @@ fn program() -> &'static Path {
         cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
         cargo.args(["build", "--workspace", "--bin", "branchline", "--profile"]);
         cargo.arg(if profile == "debug" { "dev" } else { profile });
+        // The same packages as in the build of this test, or else their dependencies get other features.
+        if !cfg!(feature = "beside-desktop") {
+            cargo.args(["--exclude", "branchline-desktop"]);
+        }
         // Build scripts watch the variables that cargo sets for a test, and would all run again.
         for (name, _) in std::env::vars_os() {
             if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {

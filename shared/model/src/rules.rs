@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use specta::Type;
 
 /// Rules by table name. They are set where the domain is served and flow downstream.
 pub type Rules = BTreeMap<String, TableRules>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(default, deny_unknown_fields)]
 pub struct TableRules {
     pub direction: Direction,
@@ -28,7 +29,7 @@ pub struct TableRules {
 }
 
 /// What happens when two nodes give one generated key to two rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyCollisions {
     #[default]
@@ -38,7 +39,7 @@ pub enum KeyCollisions {
 }
 
 /// What it means that two nodes had different rows under one key before they were enrolled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Differences {
     #[default]
@@ -50,7 +51,7 @@ pub enum Differences {
 }
 
 /// How a node learns of its application's changes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Capture {
     #[default]
@@ -59,7 +60,7 @@ pub enum Capture {
     Scan,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     #[default]
@@ -70,7 +71,7 @@ pub enum Direction {
 }
 
 /// Who wins when two nodes edit one column.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Conflicts {
     #[default]
@@ -81,7 +82,7 @@ pub enum Conflicts {
 }
 
 /// What happens to an incoming deletion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Deletions {
     Review,
@@ -92,7 +93,7 @@ pub enum Deletions {
 }
 
 /// Whether the application's own triggers run on incoming rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum Triggers {
     /// They run, unless the sender has them too.
@@ -103,7 +104,7 @@ pub enum Triggers {
 }
 
 /// What happens to a date such as `0000-00-00` on an engine that has none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Type)]
 #[serde(rename_all = "snake_case")]
 pub enum ZeroDates {
     #[default]

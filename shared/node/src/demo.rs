@@ -82,7 +82,7 @@ pub async fn demo(events: Events) -> Result<Demo> {
     say("5. At a branch a deletion waits until somebody approves it.\n     branchline review approve --all").await;
     for branch in [&york, &leeds] {
         check(branch.sync(false).await?.waiting == 1, "the deletion did not wait")?;
-        branch.ask(Command::ReviewApprove(Choice { ids: None, filter: Filter::default() })).await?;
+        branch.ask(Command::ReviewApprove(Choice { ids: None, filter: Filter::default(), exact: false })).await?;
     }
 
     let rows = hq.rows("SELECT * FROM products ORDER BY id")?;

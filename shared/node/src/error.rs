@@ -14,6 +14,8 @@ pub struct Error {
     pub kind: ErrorKind,
     /// One line: what failed, where, and what to do next.
     pub message: String,
+    /// The input that is at fault, so that a form can say it there.
+    pub field: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Type)]
@@ -26,44 +28,67 @@ pub enum ErrorKind {
     Unreachable,
     /// The server refused this node.
     Refused,
+    /// Nobody is logged in.
+    Locked,
+    /// The caller stopped it.
+    Cancelled,
 }
 
 impl ErrorKind {
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::Failed => 1,
+            Self::Failed | Self::Cancelled => 1,
             Self::Usage => 2,
             Self::Unreachable => 3,
-            Self::Refused => 4,
+            Self::Refused | Self::Locked => 4,
         }
     }
 
     /// How the other end of a link is told.
     pub(crate) fn fault(self) -> Fault {
         match self {
-            Self::Failed => Fault::Failed,
+            Self::Failed | Self::Cancelled => Fault::Failed,
             Self::Usage => Fault::Usage,
             Self::Unreachable => Fault::Unavailable,
-            Self::Refused => Fault::Refused,
+            Self::Refused | Self::Locked => Fault::Refused,
         }
     }
 }
 
 impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), field: None }
+    }
+
+    pub(crate) fn at(self, field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..self }
+    }
+
     pub fn failed(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Failed, message: message.into() }
+        Self::new(ErrorKind::Failed, message)
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Usage, message: message.into() }
+        Self::new(ErrorKind::Usage, message)
     }
 
     pub(crate) fn unreachable(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Unreachable, message: message.into() }
+        Self::new(ErrorKind::Unreachable, message)
     }
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Refused, message: message.into() }
+        Self::new(ErrorKind::Refused, message)
+    }
+}
+
+/// Lays an error at one input's door.
+pub(crate) trait Blame<T> {
+    fn blame(self, field: &str) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> Blame<T> for Result<T, E> {
+    fn blame(self, field: &str) -> Result<T> {
+        self.map_err(|error| error.into().at(field))
     }
 }
 
@@ -106,7 +131,7 @@ impl From<tables::Error> for Error {
 }
 
 /// Runs database, keychain or disk work where it holds up nothing else.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let ended = |error| Error::failed(format!("A step ended unexpectedly: {error}. Nothing is lost; try again."));
     tokio::task::spawn_blocking(work).await.map_err(ended)?
 }

@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::Domain;
-use crate::{Fields, Item, Result, Run};
+use crate::{ErrorKind, Fields, Item, Result, Run};
 
 /// At this size the file replaces the one before it, so the history holds some 5,000 to 10,000 entries.
 const ROTATE_AT: u64 = 1 << 20;
@@ -76,6 +76,7 @@ pub(crate) struct Lately {
     pub run: Option<DateTime<Utc>>,
     pub level: Option<DateTime<Utc>>,
     pub problem: Option<String>,
+    pub problem_kind: Option<ErrorKind>,
 }
 
 impl Lately {
@@ -88,6 +89,7 @@ impl Lately {
     /// Notes how a run ended. Returns a line if that is news: rows moved, or trouble began, changed or ended.
     pub fn note(domain: &Domain, outcome: &Result<Run>) -> Option<String> {
         let mut lately = Self::of(domain);
+        lately.problem_kind = outcome.as_ref().err().map(|error| error.kind);
         let news = match outcome {
             Ok(run) if run.dry_run => return None,
             Ok(run) => {

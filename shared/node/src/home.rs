@@ -76,6 +76,15 @@ impl Home {
         self.0.join("state")
     }
 
+    /// Only one `run` can hold it.
+    pub(crate) fn run_lock(&self) -> PathBuf {
+        self.state().join("run.lock")
+    }
+
+    pub(crate) fn administrators(&self) -> PathBuf {
+        self.state().join("administrators.json")
+    }
+
     fn domains(&self) -> PathBuf {
         self.state().join("domains")
     }
@@ -101,7 +110,7 @@ impl Home {
         Secrets::at(self.state().join("secrets.json"))
     }
 
-    fn key(&self, name: &str) -> Result<Key> {
+    pub(crate) fn key(&self, name: &str) -> Result<Key> {
         let missing = || {
             Error::usage(format!("The {name} is missing from {}. Restore it from a backup.", self.state().display()))
         };
@@ -165,7 +174,7 @@ impl Home {
         Ok(location)
     }
 
-    /// Removes a domain's state and secrets, and with the last domain the authority.
+    /// Removes a domain's state and secrets, and with the last domain the authority and its administrators.
     pub(crate) fn forget(&self, domain: &DomainName) -> Result<()> {
         self.secrets().remove(&password(domain))?;
         let enrolment = self.membership(domain).ok().flatten().and_then(|membership| membership.enrolment);
@@ -175,6 +184,7 @@ impl Home {
         files::remove(&self.folder(domain))?;
         if !self.has_domains() {
             self.secrets().remove(AUTHORITY)?;
+            files::remove(&self.administrators())?;
             files::remove(&self.domains())?;
         }
         Ok(())

@@ -18,14 +18,18 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
+use crate::error::Blame;
+use crate::home::Lock;
 use crate::node::Node;
 use crate::{Command, Error, Event, Events, Home, Reply, Request, Result, VERSION, commands};
 
 /// The most that every Unix allows for a socket's path.
 const LONGEST_PATH: usize = 100;
+/// How long a `run` that ends waits for the commands that are under way.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
-enum Said {
+pub(crate) enum Said {
     Event(Event),
     Outcome(Result<Reply>),
 }
@@ -50,7 +54,16 @@ pub async fn call(home: &Home, mut request: Request, events: Events) -> Result<R
         }
     };
     let stopped = "`branchline run` stopped while it worked on this command. Nothing is lost; run the command again.";
-    converse.await.unwrap_or_else(|_| Err(Error::unreachable(stopped)))
+    let reply = converse.await.unwrap_or_else(|_| Err(Error::unreachable(stopped)))?;
+    if matches!(reply, Reply::Stopped { .. }) {
+        drop(stream);
+        // Once this is free, so are the port and the socket. A service manager may be quicker to take it again.
+        if let Ok(lock) = tokio::time::timeout(2 * LAST_ANSWERS, Lock::take(&home.run_lock(), &Events::unheard())).await
+        {
+            drop(lock?);
+        }
+    }
+    Ok(reply)
 }
 
 /// A relative SQLite path starts at the caller's folder, which `run` does not share.
@@ -62,7 +75,7 @@ fn anchor_database(command: &mut Command) -> Result<()> {
         | Command::Leave { database: Some(url), .. } => url,
         _ => return Ok(()),
     };
-    if let Location::Sqlite(path) = url.parse()? {
+    if let Location::Sqlite(path) = url.parse().blame("database")? {
         *url = Location::Sqlite(std::path::absolute(&path).unwrap_or(path)).to_string();
     }
     Ok(())
@@ -80,7 +93,7 @@ async fn connect(home: &Home) -> Option<Stream> {
     Stream::connect(ours.then_some(socket)?.to_fs_name::<GenericFilePath>().ok()?).await.ok()
 }
 
-pub(crate) async fn is_active(home: &Home) -> bool {
+pub async fn is_active(home: &Home) -> bool {
     connect(home).await.is_some()
 }
 
@@ -139,7 +152,7 @@ impl Desk {
     pub async fn close(self) {
         self.accepting.abort();
         self.callers.close();
-        let _ = tokio::time::timeout(Duration::from_secs(5), self.callers.wait()).await;
+        let _ = tokio::time::timeout(LAST_ANSWERS, self.callers.wait()).await;
     }
 }
 
@@ -170,26 +183,34 @@ async fn answer(stream: Stream, node: Arc<Node>) -> io::Result<()> {
     let mut lines = BufReader::new(&stream).lines();
     let version: String = serde_json::from_str(&lines.next_line().await?.unwrap_or_default())?;
     let request = lines.next_line().await?.unwrap_or_default();
-    let (events, mut heard) = Events::channel();
-    let work = async move {
-        if version != VERSION {
-            return Err(Error::usage(format!(
-                "`branchline run` is version {VERSION} and this command is {version}. Restart `branchline run`."
-            )));
-        }
-        let request = serde_json::from_str(&request).map_err(|_| Error::usage("The request cannot be read."))?;
-        commands::handle(&node, request, &events).await
+    let request = if version == VERSION {
+        serde_json::from_str(&request).map_err(|_| Error::usage("The request cannot be read."))
+    } else {
+        Err(Error::usage(format!(
+            "`branchline run` is version {VERSION} and this command is {version}. Restart `branchline run`."
+        )))
     };
-    let forward = async {
-        while let Some(event) = heard.recv().await {
-            write_line(&stream, &Said::Event(event)).await?;
-        }
-        io::Result::Ok(())
-    };
+    let stream = &stream;
     tokio::select! {
-        done = async { tokio::try_join!(async { Ok(work.await) }, forward) } => {
-            write_line(&stream, &Said::Outcome(done?.0)).await
-        }
+        said = relay(&node, request, |said| async move { write_line(stream, &said).await }) => said,
         _ = lines.next_line() => Ok(()),
     }
+}
+
+/// Carries out a request for a caller elsewhere, who is told each event and then the outcome.
+pub(crate) async fn relay<E, F: Future<Output = Result<(), E>>>(
+    node: &Arc<Node>,
+    request: Result<Request>,
+    say: impl Fn(Said) -> F,
+) -> Result<(), E> {
+    let (events, mut heard) = Events::channel();
+    let work = async move { commands::handle(node, request?, &events).await };
+    let forward = async {
+        while let Some(event) = heard.recv().await {
+            say(Said::Event(event)).await?;
+        }
+        Ok(())
+    };
+    let (outcome, ()) = tokio::try_join!(async { Ok(work.await) }, forward)?;
+    say(Said::Outcome(outcome)).await
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use branchline_tables::Identity;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, DomainName};
 use crate::domain::Domain;
@@ -18,14 +19,18 @@ pub(crate) struct Node {
     pub running: bool,
     /// The last configuration that was valid.
     pub config: watch::Sender<Arc<Config>>,
+    /// Why `run` cannot follow the latest one.
+    pub trouble: watch::Sender<Option<Error>>,
+    /// Ends `run`.
+    pub stop: CancellationToken,
     pub visitors: Visitors,
     pools: Mutex<HashMap<DomainName, Arc<Pool>>>,
 }
 
 impl Node {
     pub fn new(home: Home, running: bool) -> Arc<Self> {
-        let (config, visitors, pools) = Default::default();
-        Arc::new(Self { home, running, config, visitors, pools })
+        let (config, trouble, stop, visitors, pools) = Default::default();
+        Arc::new(Self { home, running, config, trouble, stop, visitors, pools })
     }
 
     /// Reads `branchline.toml` again.

@@ -20,6 +20,8 @@ use crate::domain::Domain;
 use crate::{Error, Result};
 
 const FORMAT: u8 = 1;
+const CONTACT: &str = "contact";
+const VISIT: &str = "visit";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Member {
@@ -121,20 +123,31 @@ impl Roster {
         files::save(&folder.join("member.json"), member)
     }
 
-    /// A contact that cannot be read is only a missing line in `status`.
+    /// The end of the node's last whole run, or else its first connection. One that cannot be read is only a missing
+    /// line in `status`.
     pub fn contact(&self, node: NodeId) -> Option<Contact> {
-        decode(&files::read(&self.folder(node).join("contact")).ok()??).ok()
+        self.read_contact(node, CONTACT)
+    }
+
+    /// The last connection that came after a contact, whether or not it led to a run.
+    pub fn visit(&self, node: NodeId) -> Option<Contact> {
+        self.read_contact(node, VISIT)
+    }
+
+    fn read_contact(&self, node: NodeId, file: &str) -> Option<Contact> {
+        decode(&files::read(&self.folder(node).join(file)).ok()??).ok()
     }
 
     pub fn save_contact(&self, node: NodeId, version: String, position: Option<Position>) -> Result<()> {
-        let earlier = self.contact(node).filter(|_| position.is_none());
+        let earlier = position.is_none().then(|| self.contact(node)).flatten();
+        let file = if earlier.is_some() { VISIT } else { CONTACT };
         // A node that redials again and again is not worth a write to disk each time.
-        if earlier.as_ref().is_some_and(|earlier| (Utc::now() - earlier.at).num_minutes() == 0) {
+        let recent = |earlier: Contact| (Utc::now() - earlier.at).num_minutes() == 0;
+        if earlier.is_some_and(|earlier| recent(earlier) || self.visit(node).is_some_and(recent)) {
             return Ok(());
         }
-        let position = position.or_else(|| earlier?.position);
         files::create_folder(&self.folder(node))?;
-        Ok(files::write(&self.folder(node).join("contact"), &encode(&Contact { at: Utc::now(), version, position })?)?)
+        Ok(files::write(&self.folder(node).join(file), &encode(&Contact { at: Utc::now(), version, position })?)?)
     }
 }
 

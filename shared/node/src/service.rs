@@ -14,20 +14,20 @@ use crate::node::Node;
 use crate::server::Server;
 use crate::sync::keep_live;
 use crate::upkeep::keep_up;
-use crate::{Error, ErrorKind, Events, Home, Result};
+use crate::{Error, ErrorKind, Event, Events, Home, Result};
 
 const RELOAD_EVERY: Duration = Duration::from_millis(500);
 
 type Task = AbortOnDropHandle<()>;
 
-/// Works until it is dropped, or until the node has left its last domain. Only mistakes that it finds at the start
+/// Works until it is dropped or told to stop, or until the node has left its last domain. Only mistakes that it finds at the start
 /// end it: later ones go to `log`, and it carries on.
 pub async fn run(home: Home, log: Events) -> Result<()> {
     let node = Node::new(home, true);
     let config = node.reload()?;
     let names = node.chosen(&config, None)?;
     check_databases(&node, &config, &names, &log).await?;
-    let _only_one = Lock::try_take(&node.home.state().join("run.lock"))?.ok_or_else(|| {
+    let _only_one = Lock::try_take(&node.home.run_lock())?.ok_or_else(|| {
         let home = node.home.path().display();
         Error::usage(format!("`branchline run` is already active for {home}. See `branchline status`."))
     })?;
@@ -37,20 +37,27 @@ pub async fn run(home: Home, log: Events) -> Result<()> {
     if service.server.is_none() && service.live.is_empty() {
         log.note("Nothing is live and `listen` is not set, so this node only waits for commands.");
     }
-    let (mut changes, mut trouble) = (node.config.subscribe(), None);
-    loop {
-        let _ = timeout(RELOAD_EVERY, changes.changed()).await;
+    log.send(Event::Started).await;
+    let mut changes = node.config.subscribe();
+    let why = loop {
+        if node.stop.run_until_cancelled(timeout(RELOAD_EVERY, changes.changed())).await.is_none() {
+            break "Stopped by a command.";
+        }
         let followed = match node.reload() {
-            Ok(config) if config.domains.is_empty() && !node.home.has_domains() => break,
+            Ok(config) if config.domains.is_empty() && !node.home.has_domains() => {
+                break "This node has left its last domain, so `run` ends.";
+            }
             Ok(config) => service.follow(&config).await,
             Err(error) => Err(error),
         };
-        let before = std::mem::replace(&mut trouble, followed.err());
+        let trouble = followed.err();
+        let before = node.trouble.send_replace(trouble.clone());
         if let Some(error) = trouble.as_ref().filter(|_| trouble != before) {
             log.note(format!("{error} Until then the earlier settings stay in force."));
         }
-    }
-    log.note("This node has left its last domain, so `run` ends.");
+    };
+    log.note(why);
+    service.end().await;
     desk.close().await;
     Ok(())
 }
@@ -78,6 +85,14 @@ struct Service<'a> {
 }
 
 impl Service<'_> {
+    /// Returns once the port is free.
+    async fn end(self) {
+        if let Some((_, task)) = self.server {
+            task.abort();
+            let _ = task.await;
+        }
+    }
+
     /// Starts and stops whatever makes the process match `config`.
     async fn follow(&mut self, config: &Config) -> Result<()> {
         self.live.retain(|name, _| config.domains.get(name).is_some_and(|domain| domain.is_live()));

@@ -15,7 +15,7 @@ use crate::roster::Roster;
 use crate::setup::Setup;
 use crate::site::Site;
 use crate::sync::Work;
-use crate::{ErrorKind, Events, Result, history};
+use crate::{ErrorKind, Events, Result, commands, history};
 
 const EVERY: Duration = Duration::from_secs(300);
 /// A transfer that has not moved for this long starts again.
@@ -27,7 +27,11 @@ const STALE_FILE: Duration = Duration::from_secs(60);
 pub(crate) async fn keep_up(node: Arc<Node>, name: DomainName, log: Events) {
     let (mut changes, mut trouble) = (node.config.subscribe(), None);
     loop {
-        let done = async { upkeep(&node, &node.domain(&node.latest(), &name)?).await };
+        let done = async {
+            let domain = node.domain(&node.latest(), &name)?;
+            upkeep(&node, &domain).await?;
+            commands::lag(&node, &domain).await
+        };
         // `run` reports a database that is down, or is not this node's, elsewhere.
         let error = done.await.err().filter(|error| error.kind == ErrorKind::Failed);
         if let Some(error) = error.as_ref().filter(|_| error != trouble) {

@@ -7,8 +7,8 @@ use branchline_model::{
 };
 use branchline_store::{Finding, Severity};
 
-use crate::references;
 use crate::state::roster::{Roster, Shape, Verdict};
+use crate::{Ruled, references};
 
 pub struct Chosen<'a> {
     pub table: &'a Table,
@@ -94,6 +94,22 @@ pub fn choose<'a>(schema: &'a Schema, rules: &Rules, roster: &Roster) -> Choice<
     }
     references::complete(&mut choice.tables, roster);
     choice
+}
+
+/// Every table, whether or not it is chosen.
+pub fn ruled(schema: &Schema, rules: &Rules, roster: &Roster) -> Vec<Ruled> {
+    let (chosen, stated) = (choose(schema, rules, roster).tables, Vec::from_iter(rules.keys()));
+    let describe = |table: &Table| {
+        let (name, chosen) = (table.name.to_string(), chosen.iter().find(|it| it.table.name == table.name));
+        let own = || find_table(&name, &stated).and_then(|at| rules.get(stated[at]).cloned()).unwrap_or_default();
+        let (key, rules) = chosen.map_or_else(|| (own_key(table), own()), |it| (it.key.clone(), it.rules.clone()));
+        let columns: Vec<String> = table.columns.iter().map(|column| column.name.clone()).collect();
+        let key = key.into_iter().map(|at| columns[at].clone()).collect();
+        Ruled { name, synced: chosen.is_some(), columns, key, rules }
+    };
+    let mut tables: Vec<Ruled> = schema.tables.iter().map(describe).collect();
+    tables.sort_by(|a, b| a.name.cmp(&b.name));
+    tables
 }
 
 impl<'a> Choice<'a> {

@@ -56,6 +56,8 @@ pub fn decide(
         cover(session, catalog, &mut covered, &mut deletions, Relatives::Children)?;
         if decision == Decision::Reject {
             cover(session, catalog, &mut covered, &mut deletions, Relatives::Parents)?;
+        } else if selection.exact {
+            refuse_unchosen(catalog, &covered, &chosen)?;
         }
     }
     store_answers(session, catalog, &covered, decision)?;
@@ -96,6 +98,17 @@ pub fn decide(
         unsettled: stuck as u64,
         waiting: session.transact(catalog, Mode::Read, Scope::Records, |work| Ok(work.waiting(None)))?,
     })
+}
+
+fn refuse_unchosen(catalog: &Catalog, covered: &Rows, chosen: &Rows) -> Result<()> {
+    let more = covered.iter().map(|(queue, rows)| (queue.1, rows.len() - chosen.get(queue).map_or(0, BTreeMap::len)));
+    let more = more.filter(|(_, rows)| *rows > 0).map(|(at, rows)| format!("{rows} of {}", catalog.tables[at].name));
+    match more.collect::<Vec<_>>().join(", ") {
+        more if more.is_empty() => Ok(()),
+        more => Err(Error::Usage(format!(
+            "Nothing was deleted, because rows that refer to these are not checked: {more}. Check them too, or leave out their parents."
+        ))),
+    }
 }
 
 /// What a decision about this row says about its whole table.

@@ -10,9 +10,10 @@ use crate::package::table_named;
 use crate::session::{Scope, Session};
 use crate::state::history::names;
 use crate::state::neighbour::Neighbour;
+use crate::state::roster::Roster;
 use crate::state::waiting::Queue;
 use crate::work::Work;
-use crate::{Error, Explanation, Result, RowState, doctor};
+use crate::{Error, Explanation, NamedRow, Result, RowState, doctor};
 
 pub fn explain(
     session: &mut Session,
@@ -38,15 +39,49 @@ pub fn explain(
     let key = (!typed.is_empty()).then(|| key_from(session, catalog, table, typed)).transpose()?;
     let (here, state) =
         describe(session, catalog, table, key.as_ref(), catalog.has_upstream.then_some(Link::Upstream))?;
-    let shapes = roster.upstream.unwrap_or_default();
-    let shape = match_names(&[&table.name], &shapes.iter().map(|it| &it.name).collect::<Vec<_>>()).pop().flatten();
-    let upstream = ask.zip(shape).map(|(ask, at)| {
-        match ask(Query { table: shapes[at].id, question: Question::Explain(key) })?.0 {
+    let upstream = ask.zip(id_upstream(roster, table)).map(|(ask, table)| {
+        match ask(Query { table, question: Question::Explain(key) })?.0 {
             Answer::Explain(lines) => Ok(lines),
             _ => Err(unexpected()),
         }
     });
     Ok(Explanation { here, upstream: upstream.transpose()?, state })
+}
+
+fn id_upstream(roster: Roster, table: &Synced) -> Option<u32> {
+    let shapes = roster.upstream?;
+    let at = match_names(&[&table.name], &shapes.iter().map(|it| &it.name).collect::<Vec<_>>()).pop()??;
+    Some(shapes[at].id)
+}
+
+pub fn both_rows(
+    session: &mut Session,
+    catalog: &Catalog,
+    name: &str,
+    typed: &[String],
+    ask: Ask<'_>,
+) -> Result<[NamedRow; 2]> {
+    let table = &catalog.tables[table_named(catalog, name)?];
+    let key = key_from(session, catalog, table, typed)?;
+    let query = |table| ask(Query { table, question: Question::Row(key.clone()) });
+    let theirs = match id_upstream(session.roster()?.0, table).map(query).transpose()?.map(|reply| reply.0) {
+        Some(Answer::Row(row)) => row,
+        Some(_) => return Err(unexpected()),
+        None => None,
+    };
+    session.transact(catalog, Mode::Read, Scope::Tables, |work| {
+        let mut rows = [named_row(work, table, &key)?, theirs.clone()];
+        listing::show_ids_in(work, table, rows.iter_mut().flatten().flatten().collect()).map(|()| rows)
+    })
+}
+
+/// The synced columns of a real row.
+pub fn named_row(work: &mut Work<'_>, table: &Synced, key: &Key) -> Result<NamedRow> {
+    Ok(work.rows(table, &[key], Lock::None)?.pop().flatten().map(|row| {
+        let cells =
+            table.columns().filter_map(|(slot, it)| Some((it.name.clone(), table.cells(&row).get(slot)?.clone())));
+        table.key_names().into_iter().zip(row.iter().cloned()).chain(cells).collect()
+    }))
 }
 
 fn key_from(session: &mut Session, catalog: &Catalog, table: &Synced, typed: &[String]) -> Result<Key> {
@@ -66,7 +101,7 @@ fn key_from(session: &mut Session, catalog: &Catalog, table: &Synced, typed: &[S
         guesses.find_map(|mut value| table.fit(&mut value, *column, catalog.engine).ok().map(|()| value))
     };
     let key: Option<Row> = typed.iter().zip(&table.target.key).map(value).collect();
-    let key = key.filter(|_| typed.len() == table.target.key.len()).ok_or_else(wrong)?;
+    let key = key.filter(|_| !typed.is_empty() && typed.len() == table.target.key.len()).ok_or_else(wrong)?;
     session.transact(catalog, Mode::Read, Scope::Records, |work| {
         let mut key = key.clone();
         work.name_rows(&table.named, &table.target.key, &mut [&mut key]).map(|()| Key::of(&key))

@@ -1,6 +1,7 @@
 //! Keeps the tables of one database in step with its neighbours: fold, package, apply and review.
 
 mod apply;
+mod backlog;
 mod catalog;
 mod choice;
 mod compare;

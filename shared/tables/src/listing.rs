@@ -130,12 +130,16 @@ fn items(work: &mut Work<'_>, table: &Synced, _: Link, waiting: Vec<Waiting>) ->
 
 /// Shows ids in place of the names of translated rows.
 fn show_ids(work: &mut Work<'_>, table: &Synced, items: &mut [Item]) -> Result<()> {
+    let fields = items.iter_mut().flat_map(|it| {
+        it.key.iter_mut().chain(it.kept.iter_mut().chain(&mut it.other).flat_map(|version| &mut version.values))
+    });
+    show_ids_in(work, table, fields.collect())
+}
+
+pub fn show_ids_in(work: &mut Work<'_>, table: &Synced, mut fields: Vec<&mut (String, Value)>) -> Result<()> {
     for (column, _) in &table.named {
         let name = &table.target.table.columns[*column].name;
-        let values = items.iter_mut().flat_map(|it| {
-            it.key.iter_mut().chain(it.kept.iter_mut().chain(&mut it.other).flat_map(|version| &mut version.values))
-        });
-        let values: Vec<&mut Value> = values.filter(|(column, _)| column == name).map(|(_, value)| value).collect();
+        let values: Vec<&mut Value> = fields.iter_mut().filter(|it| it.0 == *name).map(|it| &mut it.1).collect();
         let mut rows: Vec<Row> = values.iter().map(|value| vec![(*value).clone()]).collect();
         work.show_ids(&table.named, &[*column], &mut rows.iter_mut().collect::<Vec<_>>())?;
         values.into_iter().zip(rows.into_iter().flatten()).for_each(|(value, id)| *value = id);

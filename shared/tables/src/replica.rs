@@ -10,7 +10,8 @@ use std::time::Duration;
 use branchline_model::{Differences, KeyCollisions, Link, Seq, TableName, TableRules, find_table, loose_name};
 use branchline_store::{Finding, Mode, Store, Tx};
 
-use crate::choice::choose;
+use crate::backlog::backlogs;
+use crate::choice::{choose, ruled};
 use crate::compare::query::{self, Ask, Query, Reply};
 use crate::fold::{fold, look_for_unhinted, want_scans};
 use crate::handshake::{self, Charter, Greeting, Welcome};
@@ -23,9 +24,9 @@ use crate::state::records::{Records, Shelf};
 use crate::state::roster::Roster;
 use crate::work::Work;
 use crate::{
-    Accepted, Applied, Compared, Decided, Decision, Error, Explanation, Identity, Item, Packed, Peer, Recovered,
-    Restored, Result, Selection, Settings, Status, Watch, apply, compare, decide, doctor, explain, listing, package,
-    tidy,
+    Accepted, Applied, Backlog, Compared, Decided, Decision, Error, Explanation, Identity, Item, NamedRow, Packed,
+    Peer, Recovered, Restored, Result, Ruled, Selection, Settings, Status, Watch, apply, compare, decide, doctor,
+    explain, listing, package, tidy,
 };
 
 pub struct Replica(Session);
@@ -183,23 +184,38 @@ impl Replica {
             let (catalog, upstream) = (work.catalog, Neighbour::load(&mut work.records, Link::Upstream)?);
             let cursors: Vec<_> =
                 catalog.tables.iter().map(|table| (table.at, upstream.confirmed(table.id()).seq)).collect();
+            let link = catalog.has_upstream.then_some((Link::Upstream, cursors));
+            let unsent = link.map(|link| backlogs(work, &[link])).transpose()?.and_then(|mut it| it.pop());
+            let Backlog { rows: unsent, since: unsent_since } = unsent.unwrap_or_default();
             Ok(Status {
                 tables: catalog.tables.len() as u64,
                 rows: catalog.tables.iter().map(|table| work.head.tally(table.id()).rows).sum(),
-                unsent: if catalog.has_upstream { package::backlog(work, Link::Upstream, &cursors)? } else { 0 },
+                unsent,
+                unsent_since,
                 waiting: work.waiting(None),
                 waiting_upstream: upstream.waiting_there,
             })
         })
     }
 
-    /// At most this many rows are yet to go to a node that was last seen at `position`.
-    pub fn backlog(&mut self, link: Link, position: &Position) -> Result<u64> {
+    /// What is yet to go over each link, whose node was last seen at that position.
+    pub fn backlogs(&mut self, links: &[(Link, Position)]) -> Result<Vec<Backlog>> {
         self.read(|work| {
-            let pairs = position.pairs(work.catalog, link).into_iter();
-            let cursors = pairs.map(|it| (it.table.at, it.stand.cursor.point(it.layout).map_or(Seq(0), |at| at.seq)));
-            package::backlog(work, link, &cursors.collect::<Vec<_>>())
+            let cursors = |(link, position): &(Link, Position)| {
+                let pairs = position.pairs(work.catalog, *link).into_iter();
+                let reached =
+                    pairs.map(|it| (it.table.at, it.stand.cursor.point(it.layout).map_or(Seq(0), |at| at.seq)));
+                (*link, reached.collect())
+            };
+            backlogs(work, &links.iter().map(cursors).collect::<Vec<_>>())
         })
+    }
+
+    /// Every table of the database, by name.
+    pub fn tables(&mut self) -> Result<Vec<Ruled>> {
+        let (roster, _) = self.0.roster()?;
+        let schema = patiently(|| Ok(self.0.store.schema()?))?;
+        Ok(ruled(&schema, &self.0.settings.rules, &roster))
     }
 
     /// As [`examine`](crate::examine), and what differs from upstream's tables as of the last contact.
@@ -285,6 +301,12 @@ impl Replica {
     pub fn explain(&mut self, table: &str, key: &[String], ask: Option<Ask<'_>>) -> Result<Explanation> {
         let catalog = self.0.catalog()?;
         explain::explain(&mut self.0, &catalog, table, key, ask)
+    }
+
+    /// One row as it is here and upstream. `key` is as typed.
+    pub fn both_rows(&mut self, table: &str, key: &[String], ask: Ask<'_>) -> Result<[NamedRow; 2]> {
+        let catalog = self.0.catalog()?;
+        explain::both_rows(&mut self.0, &catalog, table, key, ask)
     }
 
     /// Folds pending hints, and prunes the journal, the log and the bin. Cheap when there is nothing to do.

@@ -1,6 +1,6 @@
 //! What this crate takes from its caller and tells it.
 
-use branchline_model::{Capture, Deletions, NodeId, Rules, Stamp, Value};
+use branchline_model::{Capture, Deletions, NodeId, Rules, Stamp, TableRules, Value};
 use serde::{Deserialize, Serialize};
 
 /// Whose tracking this is. A database that is tracked for another node or domain does not open.
@@ -66,10 +66,34 @@ pub struct Status {
     pub rows: u64,
     /// Rows that upstream has not confirmed, and hints not yet folded, so at most this many. 0 at head office.
     pub unsent: u64,
+    /// As [`Backlog::since`].
+    pub unsent_since: Option<i64>,
     pub waiting: u64,
     /// As of the last contact.
     pub waiting_upstream: u64,
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Backlog {
+    /// At most this many.
+    pub rows: u64,
+    /// When the oldest was folded, in microseconds by this node's clock. `None` if none is folded yet, and
+    /// `i64::MIN` if it is older than the journal.
+    pub since: Option<i64>,
+}
+
+/// A table of the database, with the rules that hold for it here.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ruled {
+    pub name: String,
+    pub synced: bool,
+    pub columns: Vec<String>,
+    pub key: Vec<String>,
+    pub rules: TableRules,
+}
+
+/// Column names with their values, if there is such a row.
+pub type NamedRow = Option<Vec<(String, Value)>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -139,6 +163,8 @@ pub struct Selection {
     pub table: Option<String>,
     pub kind: Option<Kind>,
     pub since: Option<i64>,
+    /// An approval that would also delete rows that are not chosen is an error that changes nothing.
+    pub exact: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use branchline_store::Tx;
 
-use crate::Result;
+use crate::{Recovered, Result};
 
 /// Counts are running totals for the table named.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,9 @@ pub trait Watch: Sync {
     fn step(&self, _step: Step<'_>) -> Result<()> {
         Ok(())
     }
+
+    /// What the scan of a table has found so far.
+    fn found(&self, _so_far: &Recovered) {}
 
     /// Called inside each transaction that applies a package, just before it commits. An error rolls it back.
     fn before_commit(&self, _tx: &mut dyn Tx) -> Result<()> {

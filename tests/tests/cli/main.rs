@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod lists;
+mod managing;
+mod remote;
 mod repairs;
 mod running;
 mod settings;

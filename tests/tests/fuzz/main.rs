@@ -112,7 +112,7 @@ fn greetings_welcomes_and_positions() {
                 _ => garbled(&scene.positions[1 - at], random).is_ok_and(|position| {
                     stage.on(at, &scene.edited, |replica| {
                         replica.has_news(LINKS[at], &position)?;
-                        replica.backlog(LINKS[at], &position)?;
+                        replica.backlogs(&[(LINKS[at], position.clone())])?;
                         replica.package(LINKS[at], &position, &[], &mut Vec::new(), &())
                     })
                 }),

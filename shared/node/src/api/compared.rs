@@ -80,6 +80,13 @@ impl From<tables::Compared> for Compared {
     }
 }
 
+/// One row at both ends. `None` where it is missing, or where upstream does not send that table.
+#[derive(Clone, Debug, Serialize, Deserialize, Type)]
+pub struct Rows {
+    pub here: Option<Fields>,
+    pub upstream: Option<Fields>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, Type)]
 pub struct Explained {
     /// At this node.

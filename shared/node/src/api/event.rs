@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use specta::Type;
 use tokio::sync::mpsc;
 
-use super::{Compared, Item};
+use super::{Compared, Item, RecoveredTable};
 
 #[derive(Clone, Debug, Serialize, Deserialize, Type)]
 #[serde(tag = "event", content = "content", rename_all = "snake_case")]
@@ -19,10 +19,14 @@ pub enum Event {
     },
     /// How the rows that were here before joining compare with upstream's. Comes before any of them moves.
     Adoption(Vec<Compared>),
+    /// What `recover` has found in one table so far.
+    Found(RecoveredTable),
     Item(Box<Item>),
     Listening {
         address: String,
     },
+    /// `run` has got past everything that could keep it from starting.
+    Started,
     /// A line for the administrator.
     Note(String),
 }
@@ -66,7 +70,7 @@ impl Events {
         (Self(sender), receiver)
     }
 
-    pub(crate) fn unheard() -> Self {
+    pub fn unheard() -> Self {
         Self::channel().0
     }
 

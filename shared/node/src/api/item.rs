@@ -50,6 +50,27 @@ pub enum Cell {
     Text(String),
 }
 
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Bool(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+impl Item {
+    /// `text` is in lower case.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        let (has, versions) = (|it: &str| it.to_lowercase().contains(text), || self.kept.iter().chain(&self.other));
+        let mut words = [&self.kind, &self.cause].into_iter().chain(&self.table).chain(&self.column);
+        let mut fields = self.key.0.iter().chain(versions().flat_map(|version| &version.values.0));
+        words.any(|it| has(it)) || versions().any(|it| has(&it.node)) || fields.any(|(_, cell)| has(&cell.to_string()))
+    }
+}
+
 impl From<tables::Item> for Item {
     fn from(item: tables::Item) -> Self {
         let moment = |micros| DateTime::from_timestamp_micros(micros).unwrap_or_default();

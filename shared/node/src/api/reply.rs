@@ -8,7 +8,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use specta::Type;
 
-use super::{Compared, Explained, Item, Verified};
+use super::{Administrator, Band, Compared, Connected, Explained, Item, Lag, Remote, Rows, Settings, Tables, Verified};
+use crate::ErrorKind;
 
 #[derive(Clone, Debug, Serialize, Deserialize, Type)]
 #[serde(tag = "reply", content = "content", rename_all = "snake_case")]
@@ -39,6 +40,16 @@ pub enum Reply {
         database: String,
         upstream_knows_it_as: Option<String>,
     },
+    Connected(Connected),
+    Rows(Rows),
+    Settings(Settings),
+    Tables(Tables),
+    Lag(Lag),
+    Stopped {
+        was_running: bool,
+    },
+    Administrators(Vec<Administrator>),
+    Remotes(Vec<Remote>),
 }
 
 impl Reply {
@@ -123,6 +134,8 @@ pub struct Status {
     /// Whether `run` is active.
     pub running: bool,
     pub listen: Option<String>,
+    /// Why `run` cannot follow the latest settings.
+    pub problem: Option<String>,
     pub domains: Vec<DomainStatus>,
 }
 
@@ -141,6 +154,10 @@ pub struct DomainStatus {
     pub last_level: Option<DateTime<Utc>>,
     /// Why the last run failed, or why the database cannot be read now.
     pub problem: Option<String>,
+    pub problem_kind: Option<ErrorKind>,
+    /// This and the next are about the link upstream.
+    pub behind_since: Option<DateTime<Utc>>,
+    pub band: Option<Band>,
     pub nodes: Vec<Downstream>,
 }
 
@@ -155,6 +172,12 @@ pub struct Downstream {
     pub version: Option<String>,
     /// At most this many rows have yet to reach it. `None` before its first run.
     pub backlog: Option<u64>,
+    /// The end of its last whole run.
+    pub last_sync: Option<DateTime<Utc>>,
+    /// When the oldest change of the backlog was found.
+    pub behind_since: Option<DateTime<Utc>>,
+    /// `None` unless it has joined and is not revoked.
+    pub band: Option<Band>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Type)]
@@ -259,4 +282,10 @@ pub struct RecoveredTable {
     pub new: u64,
     pub modified: u64,
     pub deleted: u64,
+}
+
+impl From<branchline_tables::Recovered> for RecoveredTable {
+    fn from(branchline_tables::Recovered { table, new, modified, deleted }: branchline_tables::Recovered) -> Self {
+        Self { table, new, modified, deleted }
+    }
 }

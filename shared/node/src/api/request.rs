@@ -1,5 +1,7 @@
 //! What a front end can ask of a node. Values are as the user typed them, so that both front ends get the same checks.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use specta::Type;
 
@@ -64,6 +66,63 @@ pub enum Command {
         force: bool,
         database: Option<String>,
     },
+    /// Dials upstream and moves nothing. An address that works is kept.
+    Connect {
+        server: Option<String>,
+    },
+    /// One row here and upstream.
+    Compare {
+        table: String,
+        key: Vec<String>,
+    },
+    /// Needs no database, and no domain.
+    Settings,
+    /// Keys of the domain or of one table, as `branchline.toml` spells them. `None` removes one.
+    Set {
+        table: Option<String>,
+        values: BTreeMap<String, Option<Setting>>,
+    },
+    Tables,
+    Lag,
+    /// Ends the active `run`, if there is one.
+    Stop,
+    /// Lets somebody manage this node from elsewhere. It replaces any administrator of that name.
+    AdminInvite {
+        name: String,
+        address: Option<String>,
+        expires: Option<String>,
+    },
+    AdminList,
+    AdminRevoke {
+        name: String,
+    },
+    /// Takes up an administrator's invitation, and chooses the password for that server.
+    RemoteAdd {
+        code: String,
+        server: Option<String>,
+        password: String,
+        keychain: bool,
+    },
+    RemoteList,
+    RemoteForget {
+        name: String,
+    },
+}
+
+impl Command {
+    /// Whether its items come as events.
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::Log(_) | Self::ReviewList(_) | Self::BinList(_))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, Type)]
+#[serde(untagged)]
+pub enum Setting {
+    Flag(bool),
+    Text(String),
+    List(Vec<String>),
+    Map(BTreeMap<String, String>),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, Type)]
@@ -113,6 +172,10 @@ pub struct Filter {
     pub since: Option<String>,
     /// For the bin and the log.
     pub run: Option<u64>,
+    /// Text that is somewhere in the item, in any case.
+    pub search: Option<String>,
+    /// A list sends only this many items, and counts them all. It plays no part in a choice.
+    pub limit: Option<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize, Type)]
@@ -120,4 +183,6 @@ pub struct Choice {
     /// `None` for everything that the filter lets through.
     pub ids: Option<Vec<u64>>,
     pub filter: Filter,
+    /// Refuse an approval that would also delete rows that are not chosen, because they refer to one that is.
+    pub exact: bool,
 }

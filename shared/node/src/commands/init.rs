@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 
 use super::setup::{capture, first_settings, keep, settings};
 use crate::config::{Config, DomainName, Listen};
-use crate::error::blocking;
+use crate::error::{Blame, blocking};
 use crate::home::Membership;
 use crate::node::Node;
 use crate::roster::lapse_all;
@@ -17,15 +17,16 @@ use crate::site::Site;
 use crate::{Enrolled, Error, Events, Finding, Init, Reply, Result, Severity};
 
 pub(super) async fn init(node: &Node, named: Option<&str>, init: Init, events: &Events) -> Result<Reply> {
-    let location: Location = init.database.parse()?;
-    let listen = init.listen.as_deref().map(str::parse::<Listen>).transpose()?;
+    let location: Location = init.database.parse().blame("database")?;
+    let listen = init.listen.as_deref().map(str::parse::<Listen>).transpose().blame("listen")?;
     let mut setup = Setup::begin(&node.home, events).await?;
     let before = setup.editor.preview()?;
-    let name = choose_name(&before, named, &location)?;
+    let name = choose_name(&before, named, &location).blame("domain")?;
     let tracked = block_in_place(|| -> Result<_> {
         let owner = owner(&mut *location.open(Create::Never)?)?;
         owner.map(|owner| Ok((Site::read(&location, &owner)?, owner))).transpose()
-    })?;
+    })
+    .blame("database")?;
     let known = tracked.as_ref().and_then(|(site, _)| site.domain.as_ref()?.parse().ok());
     let name = known.filter(|_| named.is_none() && before.domains.is_empty()).unwrap_or(name);
     if before.name.is_none() {

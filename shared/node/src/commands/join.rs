@@ -14,12 +14,13 @@ use tokio::task::block_in_place;
 use super::heir::{Applying, Found};
 use super::setup::{capture, first_settings, keep};
 use crate::config::{Address, DomainName, Listen};
+use crate::error::Blame;
 use crate::home::{Enrolment, Lock, Membership};
 use crate::node::Node;
 use crate::roster::{forget_all, invited_as, lapse_all};
 use crate::setup::Setup;
 use crate::site::Site;
-use crate::sync::protocol::{Hello, Invited, Settled};
+use crate::sync::protocol::{Hello, Invited, MANAGEMENT, Settled};
 use crate::{Enrolled, Error, Events, Finding, Join, Reply, Result, VERSION};
 
 struct Applicant {
@@ -37,14 +38,18 @@ struct Applicant {
 }
 
 pub(super) async fn join(node: &Node, named: Option<&str>, join: Join, events: &Events) -> Result<Reply> {
-    let invitation: Invitation = join.code.parse()?;
-    let location: Location = join.database.parse()?;
-    let address: Address = join.server.as_deref().unwrap_or(&invitation.address).parse()?;
-    let name: DomainName = named.unwrap_or(&invitation.domain).parse()?;
-    let listen = join.listen.as_deref().map(str::parse::<Listen>).transpose()?;
+    let invitation: Invitation = join.code.parse().blame("code")?;
+    if invitation.domain == MANAGEMENT {
+        return Err(Error::usage("That is an administrator's code. Use it with `branchline remote add`.").at("code"));
+    }
+    let location: Location = join.database.parse().blame("database")?;
+    let address: Address = join.server.as_deref().unwrap_or(&invitation.address).parse().blame("server")?;
+    let name: DomainName = named.unwrap_or(&invitation.domain).parse().blame("domain")?;
+    let listen = join.listen.as_deref().map(str::parse::<Listen>).transpose().blame("listen")?;
     if let Some(rule) = &join.deletions {
         Deletions::deserialize(rule.as_str().into_deserializer()).map_err(|_: serde::de::value::Error| {
             Error::usage(format!("{rule:?} is not a rule for deletions. Use review, guarded, apply or ignore."))
+                .at("deletions")
         })?;
     }
     let mut setup = Setup::begin(&node.home, events).await?;
@@ -97,12 +102,16 @@ pub(super) async fn join(node: &Node, named: Option<&str>, join: Join, events: &
 
 impl Applicant {
     async fn enrol(&mut self) -> Result<Enrolled> {
-        block_in_place(|| self.location.open(Create::IfMissing).map(drop))?;
+        block_in_place(|| self.location.open(Create::IfMissing).map(drop)).blame("database")?;
         let connection = self.dial().await?;
         let was_committed = std::mem::replace(&mut self.committed, true);
-        let invited = connection.receive().await.inspect_err(|error| {
-            self.committed = was_committed || !matches!(error, link::Error::Told(..));
-        })?;
+        let invited = connection
+            .receive()
+            .await
+            .inspect_err(|error| {
+                self.committed = was_committed || !matches!(error, link::Error::Told(..));
+            })
+            .blame("code")?;
         let enrolled = block_in_place(|| self.install(invited));
         if enrolled.is_err()
             && was_committed
@@ -135,8 +144,9 @@ impl Applicant {
             Hello { domain: invitation.domain.clone(), version: VERSION.into(), invitation: Some(invitation.secret) };
         let dialled = Dialler::new(invitation.pin, &key, key.self_signed()?)?.dial(&self.address.0, &hello).await;
         dialled.map_err(|error| {
-            let Error { kind, message } = error.into();
-            Error { kind, message: format!("{message} The code is still good; --server HOST:PORT dials elsewhere.") }
+            let Error { kind, message, .. } = error.into();
+            Error::new(kind, format!("{message} The code is still good; --server HOST:PORT dials elsewhere."))
+                .at("server")
         })
     }
 

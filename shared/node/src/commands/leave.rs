@@ -32,7 +32,7 @@ pub(super) async fn leave(node: &Node, domain: Domain, force: bool, events: &Eve
         upstream_knows_it_as: domain.membership.enrolment.map(|enrolment| enrolment.name),
     };
     let forget = blocking(move || {
-        setup.editor.remove_domain(&domain.name);
+        setup.editor.remove(&["domains", &domain.name.0]);
         setup.editor.save()?;
         setup.home.forget(&domain.name)
     });

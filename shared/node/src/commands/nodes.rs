@@ -1,19 +1,21 @@
-//! `invite` and `node`: the nodes below this one.
+//! `invite`, `admin invite` and `node`: the nodes below this one.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use branchline_link::{Fingerprint, Invitation, clear_spools, random};
-use branchline_model::Link;
 use branchline_store::Mode;
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::config::NodeName;
+use super::fleet::describe_all;
+use crate::access::Administrators;
+use crate::config::{NodeName, UserName};
 use crate::domain::Domain;
-use crate::error::blocking;
+use crate::error::{Blame, blocking};
 use crate::node::Node;
 use crate::roster::{Member, Roster, invited_as, with_splits};
-use crate::{Downstream, Error, Events, Invite, Invited, NodeState, Reply, Result, history};
+use crate::sync::protocol::MANAGEMENT;
+use crate::{Downstream, Error, Events, Invite, Invited, Reply, Result, history};
 
 /// Long enough for a weekend between the office that invites and the shop that joins.
 const INVITATION_LASTS: &str = "3 days";
@@ -21,19 +23,10 @@ const INVITATION_LASTS: &str = "3 days";
 const MOST_ATTRIBUTE_BYTES: usize = 16 << 10;
 
 pub(super) async fn invite(node: &Node, domain: &Domain, invite: Invite, events: &Events) -> Result<Reply> {
-    let NodeName(name) = invite.node.parse()?;
-    let lasts = invite.expires.as_deref().unwrap_or(INVITATION_LASTS);
-    let span = humantime::parse_duration(lasts).ok().and_then(|span| TimeDelta::from_std(span).ok());
-    let expires = span.and_then(|span| Utc::now().checked_add_signed(span));
-    let expires =
-        expires.ok_or_else(|| Error::usage(format!("{lasts:?} is not a span of time. Write 30m, 12h or 7d.")))?;
-    let listen = node.latest().listen.clone().ok_or_else(|| {
-        let config = node.home.config();
-        Error::usage(format!("This node takes no connections. Add listen = \"0.0.0.0:7420\" to {}.", config.display()))
-    })?;
-    let address = invite.address.map_or_else(|| listen.seen_from_outside(), |address| address.parse())?.0;
+    let NodeName(name) = invite.node.parse().blame("node")?;
+    let (address, expires) = terms(node, invite.address, invite.expires)?;
     if name.to_lowercase() == domain.node_name().to_lowercase() {
-        return Err(Error::usage(format!("{name} is this node's own name. Choose another for the branch.")));
+        return Err(Error::usage(format!("{name} is this node's own name. Choose another for the branch.")).at("node"));
     }
 
     let earlier = members(domain).await?.into_iter().find(|member| member.is_named(&name) && !member.revoked);
@@ -41,10 +34,11 @@ pub(super) async fn invite(node: &Node, domain: &Domain, invite: Invite, events:
         return Err(Error::usage(format!(
             "{name} has already joined. Choose another name, or add --replace to revoke it and give its place to a new \
              machine."
-        )));
+        ))
+        .at("node"));
     }
     let mut attributes = earlier.as_ref().map(|earlier| earlier.attributes.clone()).unwrap_or_default();
-    assign(&mut attributes, &invite.attributes)?;
+    assign(&mut attributes, &invite.attributes).blame("attributes")?;
     let home = node.home.clone();
     let (pin, secret) = (blocking(move || Ok(home.authority()?.pin())).await?, random()?);
     if let Some(earlier) = earlier {
@@ -65,6 +59,35 @@ pub(super) async fn invite(node: &Node, domain: &Domain, invite: Invite, events:
     Roster::with(domain, Mode::Fold, move |roster, tx| roster.save(tx, &member).map(Ok)).await?;
     let code = Invitation { address: address.clone(), domain: domain.name.0.clone(), pin, secret }.to_string();
     Ok(Reply::Invited(Invited { code, node: name, address, expires }))
+}
+
+pub(super) async fn invite_administrator(
+    node: &Node,
+    name: &str,
+    address: Option<String>,
+    expires: Option<String>,
+) -> Result<Reply> {
+    let UserName(name) = name.parse().blame("user")?;
+    node.chosen(&*node.reload()?, None)?;
+    let ((address, expires), home) = (terms(node, address, expires)?, node.home.clone());
+    let (pin, secret) = (blocking(move || Ok(home.authority()?.pin())).await?, random()?);
+    Administrators::of(&node.home).invite(name.clone(), Fingerprint::of(&secret), expires).await?;
+    let code = Invitation { address: address.clone(), domain: MANAGEMENT.into(), pin, secret }.to_string();
+    Ok(Reply::Invited(Invited { code, node: name, address, expires }))
+}
+
+/// Where an invitation leads, and until when.
+fn terms(node: &Node, address: Option<String>, lasts: Option<String>) -> Result<(String, DateTime<Utc>)> {
+    let lasts = lasts.as_deref().unwrap_or(INVITATION_LASTS);
+    let span = humantime::parse_duration(lasts).ok().and_then(|span| TimeDelta::from_std(span).ok());
+    let expires = span.and_then(|span| Utc::now().checked_add_signed(span));
+    let expires = expires
+        .ok_or_else(|| Error::usage(format!("{lasts:?} is not a span of time. Write 30m, 12h or 7d.")).at("expires"))?;
+    let listen = node.latest().listen.clone().ok_or_else(|| {
+        let config = node.home.config();
+        Error::usage(format!("This node takes no connections. Add listen = \"0.0.0.0:7420\" to {}.", config.display()))
+    })?;
+    Ok((address.map_or_else(|| listen.seen_from_outside(), |address| address.parse()).blame("address")?.0, expires))
 }
 
 /// An empty value removes the attribute.
@@ -99,42 +122,13 @@ async fn named(domain: &Domain, name: &str) -> Result<Member> {
     found.ok_or_else(|| Error::usage(format!("{} has no node {name:?}. See `branchline node list`.", domain.name)))
 }
 
-pub(super) async fn list(node: &Node, domain: &Domain) -> Result<Vec<Downstream>> {
-    let mut nodes = Vec::new();
-    for member in members(domain).await? {
-        nodes.push(describe(node, domain, member).await?);
-    }
-    Ok(nodes)
+async fn describe(node: &Node, domain: &Domain, member: Member) -> Result<Reply> {
+    let found = describe_all(node, domain, vec![member]).await?.pop();
+    found.map(Reply::Node).ok_or_else(|| Error::failed("The node is gone. See `branchline node list`."))
 }
 
-async fn describe(node: &Node, domain: &Domain, member: Member) -> Result<Downstream> {
-    let state = match member.key {
-        _ if member.revoked => NodeState::Revoked,
-        None if member.expires < Utc::now() => NodeState::Expired,
-        None => NodeState::Invited,
-        Some(_) if node.visitors.get(member.node).is_some() => NodeState::Connected,
-        Some(_) => NodeState::Joined,
-    };
-    let (mut contact, link) = (Roster::of(domain).contact(member.node), Link::Downstream(member.node));
-    let backlog = match contact.as_mut().and_then(|contact| contact.position.take()).filter(|_| !member.revoked) {
-        Some(position) => Some(domain.with(move |replica| Ok(replica.backlog(link, &position)?)).await?),
-        None => None,
-    };
-    let (last_contact, version) = contact.map(|contact| (contact.at, contact.version)).unzip();
-    let original = async |node| Roster::with(domain, Mode::Read, move |roster, tx| roster.get(tx, node).map(Ok)).await;
-    let split_from = match member.split_from {
-        Some(node) => original(node).await?.map(|original| original.name),
-        None => None,
-    };
-    Ok(Downstream {
-        name: member.name,
-        state,
-        split_from,
-        attributes: member.attributes,
-        last_contact,
-        version,
-        backlog,
-    })
+pub(super) async fn list(node: &Node, domain: &Domain) -> Result<Vec<Downstream>> {
+    describe_all(node, domain, members(domain).await?).await
 }
 
 pub(super) async fn set(node: &Node, domain: &Domain, name: String, assignments: &[String]) -> Result<Reply> {
@@ -143,15 +137,15 @@ pub(super) async fn set(node: &Node, domain: &Domain, name: String, assignments:
         let mut member = roster.get(tx, found.node)?.unwrap_or_else(|| found.clone());
         match assign(&mut member.attributes, &assignments) {
             Ok(()) => roster.save(tx, &member).map(|()| Ok(member)),
-            Err(error) => Ok(Err(error)),
+            Err(error) => Ok(Err(error.at("attributes"))),
         }
     });
-    describe(node, domain, member.await?).await.map(Reply::Node)
+    describe(node, domain, member.await?).await
 }
 
 pub(super) async fn revoke(node: &Node, domain: &Domain, name: String, events: &Events) -> Result<Reply> {
     let member = shut_out(node, domain, named(domain, &name).await?, events).await?;
-    describe(node, domain, member).await.map(Reply::Node)
+    describe(node, domain, member).await
 }
 
 /// Also whatever was split from it, or else a copy of its home would be a way round.

@@ -71,7 +71,7 @@ impl Editor {
     fn fill(&mut self, section: &[&str], from: &dyn TableLike) {
         for (key, item) in from.iter() {
             let keys = [section, &[key]].concat();
-            let absent = keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key)).is_none();
+            let absent = self.get(&keys).is_none();
             match (item.as_table_like(), item.as_value()) {
                 (Some(inner), _) => self.fill(&keys, inner),
                 (_, Some(value)) if absent => self.set(&keys, value.clone().decorated(" ", "")),
@@ -80,26 +80,38 @@ impl Editor {
         }
     }
 
+    pub fn remove(&mut self, keys: &[&str]) {
+        let Some((key, sections)) = keys.split_last() else { return };
+        let top: &mut dyn TableLike = self.document.as_table_mut();
+        if let Some(table) = sections.iter().try_fold(top, |table, name| table.get_mut(name)?.as_table_like_mut()) {
+            table.remove(key);
+        }
+    }
+
+    fn get(&self, keys: &[&str]) -> Option<&Item> {
+        keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    /// The name of a table's section. The administrator may have spelled it another way.
+    pub fn section_of(&self, domain: &DomainName, table: &str) -> String {
+        let sections = self.get(&["domains", &domain.0, "tables"]).and_then(Item::as_table_like);
+        let names: Vec<_> = sections.into_iter().flat_map(TableLike::iter).map(|(name, _)| name).collect();
+        find_table(table, &names).map_or(table, |at| names[at]).to_owned()
+    }
+
     /// Sets a rule that the file leaves to review. Returns whether it did.
     pub fn settle(&mut self, domain: &DomainName, table: &str, key: &str, value: &str) -> bool {
-        let tables =
-            ["domains", &domain.0, "tables"].iter().try_fold(self.document.as_item(), |item, key| item.get(key));
-        let sections: Vec<_> = tables.and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter).collect();
-        // The administrator may have spelled the table's name another way.
-        let names: Vec<_> = sections.iter().map(|(name, _)| name).collect();
-        let section = find_table(table, &names).map(|at| sections[at]);
-        let open = section.and_then(|(_, rules)| rules.get(key)?.as_str()).is_none_or(|rule| rule == "review");
+        let keys = ["domains", &domain.0, "tables", &self.section_of(domain, table), key];
+        let open = self.get(&keys).and_then(Item::as_str).is_none_or(|rule| rule == "review");
         if open {
-            let name = section.map_or(table, |(name, _)| name).to_owned();
-            self.set(&["domains", &domain.0, "tables", &name, key], value);
+            self.set(&keys, value);
         }
         open
     }
 
-    pub fn remove_domain(&mut self, domain: &DomainName) {
-        if let Some(domains) = self.document.get_mut("domains").and_then(Item::as_table_like_mut) {
-            domains.remove(&domain.0);
-        }
+    /// As [`Editor::preview`], for a value that was just set: a mistake is on no line of the file.
+    pub fn checked(&self) -> Result<Config> {
+        Config::judge(&self.document.to_string()).map_err(|(_, what)| Error::usage(format!("Not saved: {what}.")))
     }
 
     /// What the file will say once it is saved.

@@ -13,8 +13,8 @@ use serde::Deserialize;
 
 pub(crate) use self::edit::Editor;
 use self::values::Days;
-pub(crate) use self::values::{Address, Database, DomainName, LONGEST_NAME, Listen, NodeName, TransferSize};
-use crate::{Error, Result};
+pub(crate) use self::values::{Address, Database, DomainName, LONGEST_NAME, Listen, NodeName, TransferSize, UserName};
+use crate::{DomainSettings, Error, Result};
 
 /// What a head office is called until its administrator says otherwise.
 const HEAD_OFFICE: &str = "hq";
@@ -56,6 +56,11 @@ impl Config {
     }
 
     fn parse(path: &Path, text: &str) -> Result<Self> {
+        Self::judge(text).map_err(|(line, what)| Error::usage(format!("{}, line {line}: {what}.", path.display())))
+    }
+
+    /// A mistake comes with the number of its line.
+    fn judge(text: &str) -> Result<Self, (usize, String)> {
         // The parser's full report quotes the line, which might hold a password.
         toml_edit::de::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.as_bytes().get(..span.start)).unwrap_or_default();
@@ -65,8 +70,23 @@ impl Config {
             if text.lines().nth(line - 1).is_some_and(|line| line.contains('\\') && line.contains('"')) {
                 what += ". Write a Windows path in single quotes";
             }
-            Error::usage(format!("{}, line {line}: {what}.", path.display()))
+            (line, what)
         })
+    }
+
+    pub fn describe(&self) -> crate::Settings {
+        let describe = |(name, domain): (&DomainName, &DomainConfig)| DomainSettings {
+            domain: name.0.clone(),
+            database: domain.database.to_string(),
+            upstream: domain.upstream.iter().map(|address| address.0.clone()).collect(),
+            transfer_size: domain.transfer_size.map(|size| size.0),
+            deletions: domain.deletions,
+            capture: domain.capture,
+            bin_days: domain.bin_days.map(|days| days.0),
+            live: domain.is_live(),
+        };
+        let listen = self.listen.as_ref().map(|listen| listen.0.clone());
+        crate::Settings { name: self.name().to_owned(), listen, domains: self.domains.iter().map(describe).collect() }
     }
 
     pub fn name(&self) -> &str {

@@ -70,6 +70,16 @@ impl FromStr for NodeName {
     }
 }
 
+pub(crate) struct UserName(pub String);
+
+impl FromStr for UserName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        name(text, "user", "printable characters", |_| true).map(Self)
+    }
+}
+
 /// Also the name of a folder in the home.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct DomainName(pub String);

@@ -13,7 +13,7 @@ use super::visit::Visit;
 use crate::config::DomainName;
 use crate::domain::Domain;
 use crate::roster::{Member, Roster, invited_as, with_splits};
-use crate::sync::protocol::{Admitted, Hello, Invited, Settled};
+use crate::sync::protocol::{Admitted, Hello, Invited, MANAGEMENT, Settled};
 use crate::{Error, ErrorKind, Result, history};
 
 impl Server {
@@ -35,6 +35,9 @@ impl Server {
     }
 
     async fn admit(&self, connection: &Connection, caller: &Caller, hello: Hello) -> Result<()> {
+        if hello.domain == MANAGEMENT {
+            return self.be_managed(connection, caller, hello).await;
+        }
         let (config, name) = (self.node.latest(), DomainName(hello.domain));
         let unknown = || Error::refused(format!("unknown domain {:?}. Ask its administrator where that went.", name.0));
         if !config.domains.contains_key(&name) {

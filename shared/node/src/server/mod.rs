@@ -2,6 +2,7 @@
 
 mod admit;
 mod copies;
+mod manage;
 mod twin;
 mod visit;
 
@@ -43,6 +44,7 @@ impl Server {
         let cannot = |error| {
             let config = node.home.config();
             Error::usage(format!("Cannot listen on {listen}: {error}. Change `listen` in {}.", config.display()))
+                .at("listen")
         };
         // The usual soft limit is too low for every client. Where it cannot be raised, `serve` copes.
         let _ = rlimit::increase_nofile_limit(4 * MOST_CLIENTS as u64);

@@ -11,7 +11,7 @@ use super::session::Begun;
 use super::{Carrier, Order, Ways, Work};
 use crate::domain::Domain;
 use crate::node::Node;
-use crate::{Compared, ErrorKind, Events, Explained, Result, Verified};
+use crate::{Compared, ErrorKind, Events, Explained, Result, Rows, Verified};
 
 pub(super) async fn asking<T: Send + 'static>(
     carrier: &Carrier<'_>,
@@ -86,19 +86,40 @@ pub(crate) async fn explain(
     if domain.membership.enrolment.is_none() {
         return Ok(here.into());
     }
-    let both = async {
-        let begun = Begun::new(node, &domain.name, None, events).await?;
-        let explained = async {
-            let rounds = Rounds::greeted(&begun, begun.session.order(&begun.domain, None), events).await?;
-            let both = asking(&rounds.carrier, move |replica, ask, _| replica.explain(&table, &key, Some(ask))).await?;
-            rounds.finish().await.map(|_| both)
-        };
-        begun.close_on_error(explained.await).await
-    };
+    let both = inquire(node, domain, events, move |replica, ask, _| replica.explain(&table, &key, Some(ask)));
     match both.await {
         Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Refused) => {
             Ok(Explained { problem: Some(error.message), ..here.into() })
         }
         both => Ok(both?.into()),
     }
+}
+
+pub(crate) async fn both_rows(
+    node: &Node,
+    domain: &Domain,
+    table: String,
+    key: Vec<String>,
+    events: &Events,
+) -> Result<Rows> {
+    domain.enrolment()?;
+    let rows = inquire(node, domain, events, move |replica, ask, _| replica.both_rows(&table, &key, ask));
+    let [here, upstream] = rows.await?.map(|row| row.map(Into::into));
+    Ok(Rows { here, upstream })
+}
+
+/// A run that only asks.
+async fn inquire<T: Send + 'static>(
+    node: &Node,
+    domain: &Domain,
+    events: &Events,
+    work: impl FnMut(&mut Replica, tables::Ask<'_>, &dyn Watch) -> tables::Result<T> + Send + 'static,
+) -> Result<T> {
+    let begun = Begun::new(node, &domain.name, None, events).await?;
+    let inquiry = async {
+        let rounds = Rounds::greeted(&begun, begun.session.order(&begun.domain, None), events).await?;
+        let answer = asking(&rounds.carrier, work).await?;
+        rounds.finish().await.map(|_| answer)
+    };
+    begun.close_on_error(inquiry.await).await
 }

@@ -3,11 +3,16 @@
 use branchline_link::Manifest;
 use branchline_model::NodeId;
 use branchline_tables::{Applied, Charter, Greeting, Packed, Position, Query};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::Order;
 use crate::Step;
 use crate::token::Claim;
+
+/// In a hello, in place of a domain, none of which can have this name. The caller is an administrator: it sends its
+/// password, is answered with a [`LoggedIn`] or an error, and then makes one request.
+pub(crate) const MANAGEMENT: &str = "";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Hello {
@@ -117,4 +122,25 @@ pub(crate) enum Verdict {
     Applied(Applied),
     /// The package is stale or damaged, for this reason. Both ends drop it.
     Discarded(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LoggedIn {
+    pub server: String,
+    pub user: String,
+}
+
+/// A message of the API, whose tagged enums only a format with names can carry.
+pub(crate) struct Json<T>(pub T);
+
+impl<T: Serialize> Serialize for Json<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(&self.0).map_err(ser::Error::custom)?)
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Json<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_json::from_str(&String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+    }
 }

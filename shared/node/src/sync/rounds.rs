@@ -13,6 +13,7 @@ use super::protocol::{Ask, Verdict};
 use super::session::Begun;
 use super::{Carrier, Order, Work};
 use crate::domain::Domain;
+use crate::error::Blame;
 use crate::history::{self, Lately};
 use crate::node::Node;
 use crate::{Compared, Error, ErrorKind, Event, Events, Plan, Result, Run, Transfer, Way};
@@ -31,7 +32,8 @@ pub(crate) enum Ways {
 /// `upload`, `download` or `sync`.
 pub(crate) async fn run_once(node: &Node, domain: &Domain, ways: Ways, plan: Plan, events: &Events) -> Result<Run> {
     domain.enrolment()?;
-    let (transfer_size, started) = (plan.transfer_size.as_deref().map(str::parse).transpose()?, Utc::now());
+    let (transfer_size, started) =
+        (plan.transfer_size.as_deref().map(str::parse).transpose().blame("transfer_size")?, Utc::now());
     let run = async {
         let begun = Begun::new(node, &domain.name, None, events).await?;
         let order =

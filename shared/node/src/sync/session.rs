@@ -15,13 +15,21 @@ use crate::error::blocking;
 use crate::home::Lock;
 use crate::node::Node;
 use crate::token::Claim;
-use crate::{Error, ErrorKind, Events, Result, VERSION};
+use crate::{Connected, Error, ErrorKind, Events, Result, VERSION};
 
 pub(super) struct Session {
     pub connection: Connection,
     pub admitted: Admitted,
+    address: String,
     /// As whom, and under which addresses, it was opened.
     opened: (NodeId, Vec<Address>),
+}
+
+/// Shows that upstream is there and lets this node in. It needs no turn, so it works during a run.
+pub(crate) async fn reach(domain: &Domain) -> Result<Connected> {
+    let session = Session::open(domain).await?;
+    let transfer_size = session.order(domain, None).transfer_size;
+    Ok(Connected { server: session.admitted.server, address: session.address, transfer_size })
 }
 
 impl Session {
@@ -39,10 +47,15 @@ impl Session {
             let admit = async {
                 let connection = dialler.dial(&address.0, &hello).await?;
                 let opened = (domain.membership.node, domain.config.upstream.clone());
-                Ok::<_, Error>(Self { admitted: connection.receive().await?, connection, opened })
+                Ok::<_, Error>(Self {
+                    admitted: connection.receive().await?,
+                    connection,
+                    address: address.0.clone(),
+                    opened,
+                })
             };
             match admit.await {
-                Ok(session) => return session.keep_certificate(domain),
+                Ok(session) => return Ok(session),
                 Err(error) => errors.push(error),
             }
         }
@@ -97,7 +110,7 @@ impl Begun {
             let domain = current()?;
             let session = match kept.take().filter(|session| session.serves(&domain)) {
                 Some(session) => session,
-                None => Session::open(&domain).await?,
+                None => Session::open(&domain).await?.keep_certificate(&domain)?,
             };
             if session.claim(&domain).await? {
                 return Ok(Self { domain, session, turn });

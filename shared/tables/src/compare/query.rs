@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::lens::{Entry, Lens, View};
 use crate::catalog::Catalog;
-use crate::explain::describe;
+use crate::explain::{describe, named_row};
 use crate::fold::fold;
 use crate::session::{Scope, Session};
 use crate::state::head::Point;
 use crate::state::records::{Address, decode, following, last_number};
 use crate::translate::pairs_prefix;
-use crate::{Error, Result, Watch};
+use crate::{Error, NamedRow, Result, Watch};
 
 const BUCKET_ROWS: u64 = 64;
 const MOST_BUCKETS: u64 = 1 << 18;
@@ -43,6 +43,7 @@ pub(crate) enum Question {
         chosen: Vec<usize>,
     },
     Explain(Option<Key>),
+    Row(Key),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub(crate) enum Answer {
     Buckets(Summary),
     Entries(Vec<Entry>),
     Explain(Vec<String>),
+    Row(NamedRow),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +112,11 @@ pub fn answer(session: &mut Session, catalog: &Catalog, link: Link, query: &Quer
         Question::Explain(key) => {
             let key = key.as_ref().map(|key| table.own_key(key, catalog).unwrap_or_default());
             Answer::Explain(describe(session, catalog, table, key.as_ref(), Some(link))?.0)
+        }
+        Question::Row(key) => {
+            let key = table.own_key(key, catalog).filter(|_| table.sends(link) && !table.keyless());
+            let read = |key| session.transact(catalog, Mode::Read, Scope::Tables, |work| named_row(work, table, &key));
+            Answer::Row(key.map(read).transpose()?.flatten())
         }
     }))
 }

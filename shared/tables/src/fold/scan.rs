@@ -50,6 +50,7 @@ pub fn finish(
         (total.new, total.modified) = (total.new + found.new, total.modified + found.modified);
         (total.deleted, rows) = (total.deleted + found.deleted, rows + read);
         watch.step(Step::Checked { table: &table.name, rows })?;
+        watch.found(&total);
         match unscanned {
             Some(unscanned) => return Ok((total, unscanned)),
             None => session.paced(&mut pace, None),

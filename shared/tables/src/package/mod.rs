@@ -24,7 +24,6 @@ use crate::fold::{fold, look_for_unhinted, scan_step};
 use crate::position::{Pair, Position};
 use crate::session::{Scope, Session};
 use crate::state::history::names;
-use crate::state::journal;
 use crate::state::neighbour::Neighbour;
 use crate::work::Work;
 use crate::{Error, Packed, Result, Step, Watch};
@@ -203,20 +202,6 @@ fn level(work: &mut Work<'_>, pair: &Pair<'_>) -> bool {
 pub fn has_news(work: &mut Work<'_>, link: Link, position: &Position) -> Result<bool> {
     let behind = !outgoing(work.catalog, link, position).iter().all(|pair| level(work, pair));
     Ok(behind || !work.unscanned().is_empty() || !work.hinted(1)?.is_empty())
-}
-
-/// At most this many rows are yet to go over `link`. `cursors` has, by position in the catalog, those that flow.
-pub fn backlog(work: &mut Work<'_>, link: Link, cursors: &[(usize, Seq)]) -> Result<u64> {
-    let (hints, mut rows) = (work.hinted(i32::MAX as usize)?, 0);
-    for (table, after) in cursors.iter().map(|(at, after)| (&work.catalog.tables[*at], *after)) {
-        let hinted = hints.iter().find(|(id, _)| *id == table.id()).map_or(0, |(_, count)| *count as u64);
-        let tally = work.head.tally(table.id());
-        let untold = if after < tally.trimmed && after < tally.point.seq { tally.rows.max(1) } else { 0 };
-        if table.sends(link) {
-            rows += hinted + untold + journal::count(&mut work.records, table.id(), link, after)?;
-        }
-    }
-    Ok(rows)
 }
 
 /// The position in the catalog of the table that a user named.

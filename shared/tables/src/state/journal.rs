@@ -10,7 +10,7 @@ use crate::Result;
 
 /// Whom one commit's changes to one table concern.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Reach {
+pub struct Reach {
     /// Rows for upstream.
     up: u64,
     /// Rows for downstream nodes.
@@ -20,7 +20,7 @@ struct Reach {
 }
 
 impl Reach {
-    fn rows(&self, link: Link) -> u64 {
+    pub fn rows(&self, link: Link) -> u64 {
         match link {
             Link::Upstream => self.up,
             Link::Downstream(node) if self.except == Some(node) => 0,
@@ -125,12 +125,16 @@ pub fn trim(records: &mut Records<'_>, table: u32, until: Seq) -> Result<()> {
     })
 }
 
+/// Gives `each` the commits after this one, oldest first.
+pub fn reaches(records: &mut Records<'_>, table: u32, after: Seq, mut each: impl FnMut(Seq, Reach)) -> Result<()> {
+    visit(records, table, after, |seq, entry| {
+        each(seq, entry.reach);
+        Ok(true)
+    })
+}
+
 /// At most this many rows are due over `link`.
 pub fn count(records: &mut Records<'_>, table: u32, link: Link, after: Seq) -> Result<u64> {
     let mut rows = 0;
-    visit(records, table, after, |_, entry| {
-        rows += entry.reach.rows(link);
-        Ok(true)
-    })?;
-    Ok(rows)
+    reaches(records, table, after, |_, reach| rows += reach.rows(link)).map(|()| rows)
 }
