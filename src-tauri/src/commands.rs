@@ -154,7 +154,7 @@ async fn request(app: AppHandle, id: u32, request: Request, events: Channel<Vec<
     let (desktop, works) = (Desktop::of(&app), !only_looks(&request.command));
     let remote = desktop.remote();
     let work = |events| desktop.attend(Some(id), works, node::call_at(&desktop.home, remote.as_ref(), request, events));
-    batched(work, |batch| drop(events.send(batch))).await
+    batched(work, move |batch| drop(events.send(batch))).await
 }
 
 fn only_looks(command: &Command) -> bool {
@@ -178,7 +178,7 @@ fn only_looks(command: &Command) -> bool {
 #[specta::specta]
 async fn demo(app: AppHandle, id: u32, events: Channel<Vec<Event>>) -> Result<Demo> {
     let work = |events| Desktop::of(&app).attend(Some(id), false, node::demo(events));
-    batched(work, |batch| drop(events.send(batch))).await
+    batched(work, move |batch| drop(events.send(batch))).await
 }
 
 #[tauri::command]

@@ -3,38 +3,53 @@
 use std::time::Duration;
 
 use branchline_node::{Event, Events};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::mpsc::Receiver;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 const EVERY: Duration = Duration::from_millis(100);
 const MOST_EVENTS: usize = 1000;
 
 /// Runs `work` and gives `send` its events. The last batch is empty.
-pub async fn batched<T, F: Future<Output = T>>(work: impl FnOnce(Events) -> F, send: impl Fn(Vec<Event>)) -> T {
-    let (events, mut heard) = Events::channel();
+pub fn batched<T, F: Future<Output = T>>(
+    work: impl FnOnce(Events) -> F,
+    send: impl Fn(Vec<Event>) + Send + 'static,
+) -> impl Future<Output = T> {
+    let ((events, heard), ended) = (Events::channel(), CancellationToken::new());
+    // A task of its own, since work may keep its thread for a while.
+    let (forwarding, work) = (tokio::spawn(forward(heard, ended.clone(), send)), work(events));
+    async move {
+        let outcome = work.await;
+        ended.cancel();
+        let _ = forwarding.await;
+        outcome
+    }
+}
+
+async fn forward(mut heard: Receiver<Event>, ended: CancellationToken, send: impl Fn(Vec<Event>)) {
     let (mut batch, mut due) = (Vec::new(), Instant::now());
-    let forward = async {
-        loop {
-            let next = if batch.is_empty() { Ok(heard.recv().await) } else { timeout_at(due, heard.recv()).await };
-            match next {
-                Ok(Some(event)) => add(&mut batch, event),
-                Ok(None) => return std::future::pending().await,
-                Err(_) => {}
-            }
-            if batch.len() >= MOST_EVENTS || Instant::now() >= due {
+    loop {
+        tokio::select! {
+            biased;
+            // Work that was cancelled may hold on to its sender for a while.
+            () = ended.cancelled(), if !heard.is_closed() => heard.close(),
+            () = sleep_until(due), if !batch.is_empty() => {
                 send(std::mem::take(&mut batch));
                 due = Instant::now() + EVERY;
             }
+            event = heard.recv() => match event {
+                Some(event) => add(&mut batch, event),
+                None => break,
+            },
         }
-    };
-    // Work that was cancelled may hold on to its sender for a while, so the end of the channel is not waited for.
-    let outcome = tokio::select! { outcome = work(events) => outcome, never = forward => never };
-    heard.close();
-    std::iter::from_fn(|| heard.try_recv().ok()).for_each(|event| add(&mut batch, event));
+        if batch.len() >= MOST_EVENTS {
+            send(std::mem::take(&mut batch));
+        }
+    }
     if !batch.is_empty() {
         send(batch);
     }
     send(Vec::new());
-    outcome
 }
 
 /// Progress replaces the progress before it. A package's first count stays, since it says where the run resumed.

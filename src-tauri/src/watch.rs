@@ -49,7 +49,10 @@ async fn follow_node(app: AppHandle, mut tray: Tray) {
                 let began = Instant::now();
                 let here = Overview::of(desktop, None, PATIENCE).await;
                 tray.show(&here);
-                alerts.news(&here, began).iter().for_each(|text| notify(&app, text));
+                // In the middle of a set-up, a run or a decision, things look worse than they will end.
+                if !desktop.is_working() {
+                    alerts.news(&here, began).iter().for_each(|text| notify(&app, text));
+                }
                 let shown = match desktop.remote() {
                     Some(remote) => Overview::of(desktop, Some(remote), PATIENCE).await,
                     None => here,

@@ -1,6 +1,7 @@
 //! A node's folder: `branchline.toml` for the administrator, and `state/`, which only the owner may enter.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -207,14 +208,23 @@ fn node_key(domain: &DomainName, generation: u32) -> String {
 pub(crate) struct Lock(#[expect(dead_code, reason = "held until it is dropped")] File);
 
 impl Lock {
+    fn with<T>(path: &Path, lock: impl FnOnce(File) -> io::Result<T>) -> Result<T> {
+        let locked = File::options().write(true).create(true).truncate(false).open(path).and_then(lock);
+        locked
+            .map_err(|error| Error::failed(format!("Cannot lock {}: {error}. Check its permissions.", path.display())))
+    }
+
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let cannot = |error| Error::failed(format!("Cannot lock {}: {error}. Check its permissions.", path.display()));
-        let file = File::options().write(true).create(true).truncate(false).open(path).map_err(cannot)?;
-        match file.try_lock() {
+        Self::with(path, |file| match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(cannot(error)),
-        }
+            Err(TryLockError::Error(error)) => Err(error),
+        })
+    }
+
+    /// Blocks. `lock` is [`File::lock`] or [`File::lock_shared`].
+    pub fn wait(path: &Path, lock: fn(&File) -> io::Result<()>) -> Result<Self> {
+        Self::with(path, |file| lock(&file).map(|()| Self(file)))
     }
 
     pub async fn take(path: &Path, events: &Events) -> Result<Self> {

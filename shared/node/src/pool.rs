@@ -1,5 +1,7 @@
 //! A domain's connections to its database: a few, however many nodes are connected.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use branchline_model::NodeId;
@@ -9,6 +11,7 @@ use tokio::sync::Semaphore;
 
 use crate::config::DomainName;
 use crate::error::blocking;
+use crate::home::Lock;
 use crate::{Error, ErrorKind, Home, Result};
 
 /// Small hosted databases allow some twenty connections, and the application needs most of them.
@@ -68,7 +71,7 @@ impl Pool {
         let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|_| self.gone())?;
         let pool = Arc::clone(self);
         blocking(move || {
-            let _slot = slot;
+            let _using = (slot, Lock::wait(&pool.lock_file(), File::lock_shared)?);
             let mut attempt = |mut replica: Replica| {
                 let result = work(&mut replica);
                 match result.as_ref().map_err(|error| error.kind) {
@@ -91,16 +94,21 @@ impl Pool {
         .await
     }
 
-    /// Runs `work` while no other connection is open. If it succeeds, none opens again.
+    /// Runs `work` while no other connection is at work. If it succeeds, none opens again.
     pub async fn close_with(self: &Arc<Self>, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) -> Result<()> {
         let slots = Arc::clone(&self.slots).acquire_many_owned(CONNECTIONS).await.map_err(|_| self.gone())?;
         let pool = Arc::clone(self);
         blocking(move || {
-            let _slots = slots;
+            let _alone = (slots, Lock::wait(&pool.lock_file(), File::lock)?);
             pool.idle(Vec::clear);
             work(&pool).inspect(|()| pool.slots.close())
         })
         .await
+    }
+
+    /// Keeps other processes out while tracking is removed: even a `status` would put the triggers back.
+    fn lock_file(&self) -> PathBuf {
+        self.home.folder(&self.domain).join("pool.lock")
     }
 
     fn gone(&self) -> Error {

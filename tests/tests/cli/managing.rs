@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{assert_mistake, pair};
 
-on_engines!(a_row_is_shown_as_both_ends_have_it, table_rules_are_checked_before_they_are_saved);
+on_engines!(
+    a_row_is_shown_as_both_ends_have_it,
+    table_rules_are_checked_before_they_are_saved,
+    a_status_during_leave_puts_no_trigger_back
+);
 
 fn a_row_is_shown_as_both_ends_have_it(engine: Engine) {
     let (hq, branch) = site::pair(engine, ITEMS);
@@ -130,4 +134,19 @@ fn each_branch_has_its_own_backlog_and_lag() {
     hq.node.kill();
     hq.node.shift_clock("+2d");
     assert_eq!(column(&hq, "band"), json!(["silent", "silent", null]));
+}
+
+/// The app asks for the status every few seconds, from a process of its own.
+fn a_status_during_leave_puts_no_trigger_back(engine: Engine) {
+    let tables = (0..12).map(|number| format!("CREATE TABLE t{number} (id INT PRIMARY KEY);"));
+    let (db, node) = (Db::with(engine, &tables.collect::<String>()), Node::new());
+    let untouched = db.schema_dump();
+    node.init(&db);
+    std::thread::scope(|scope| {
+        let leaving = scope.spawn(|| node.ok(&["leave"]));
+        while !leaving.is_finished() {
+            [(); 3].map(|()| node.spawn(&["status"])).into_iter().for_each(|status| drop(status.wait()));
+        }
+    });
+    assert_eq!(db.schema_dump(), untouched);
 }

@@ -7,6 +7,7 @@ mod twin;
 mod visit;
 
 use std::collections::{HashSet, VecDeque};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,8 +42,12 @@ impl Server {
         let home = node.home.clone();
         let authority = blocking(move || home.authority()).await?;
         let acceptor = Acceptor::new(&authority)?;
-        let cannot = |error| {
+        let cannot = |error: io::Error| {
             let config = node.home.config();
+            let error = match (error.kind(), listen.port()) {
+                (io::ErrorKind::AddrInUse, Some(port)) => format!("port {port} is in use by another program"),
+                _ => error.to_string(),
+            };
             Error::usage(format!("Cannot listen on {listen}: {error}. Change `listen` in {}.", config.display()))
                 .at("listen")
         };
