@@ -103,26 +103,45 @@ impl ChunkWriter {
     }
 }
 
-/// The changes in a chunk, if there are no more than `limit`.
-pub fn read_chunk(chunk: &[u8], key_width: usize, width: usize, limit: usize) -> Result<Vec<Change>, Damaged> {
+/// The changes in a chunk, one at a time. Past `limit` of them, it counts as damaged.
+pub fn read_chunk(
+    chunk: &[u8],
+    key_width: usize,
+    width: usize,
+    limit: usize,
+) -> Decoded<impl Iterator<Item = Decoded<Change>>> {
     let mut from = Reader(chunk);
-    let nodes = Nodes::decode(&mut from)?;
-    let heads = &mut Reader(from.bytes()?);
-    let mut columns = (0..key_width + width).map(|_| ColumnReader::new(&mut from)).collect::<Decoded<Vec<_>>>()?;
-    let (keys, columns) = columns.split_at_mut(key_width);
-    let (mut changes, mut stamp) = (Vec::new(), Stamp::NONE);
-    while !heads.0.is_empty() {
-        if changes.len() == limit {
-            return Err(Damaged("a chunk has too many rows"));
-        }
-        stamp = nodes.stamp(heads, stamp)?;
-        let (lineage, flags) = Lineage::decode(stamp, &nodes, heads)?;
+    let (nodes, heads) = (Nodes::decode(&mut from)?, Reader(from.bytes()?));
+    let columns = (0..key_width + width).map(|_| ColumnReader::new(&mut from)).collect::<Decoded<_>>()?;
+    let mut reader = ChunkReader { nodes, previous: Stamp::NONE, heads, key_width, columns };
+    Ok((0..=limit).map_while(move |number| match reader.heads.0 {
+        [] => None,
+        _ if number == limit => Some(Err(Damaged("a chunk has too many rows"))),
+        _ => Some(reader.next()),
+    }))
+}
+
+struct ChunkReader<'a> {
+    nodes: Nodes,
+    previous: Stamp,
+    heads: Reader<'a>,
+    key_width: usize,
+    columns: Vec<ColumnReader<'a>>,
+}
+
+impl ChunkReader<'_> {
+    fn next(&mut self) -> Decoded<Change> {
+        let (nodes, heads) = (&self.nodes, &mut self.heads);
+        let (keys, columns) = self.columns.split_at_mut(self.key_width);
+        let stamp = nodes.stamp(heads, self.previous)?;
+        self.previous = stamp;
+        let (lineage, flags) = Lineage::decode(stamp, nodes, heads)?;
         let moved_to = if flags & MOVED != 0 { Some(Key::from_bytes(heads.bytes()?).values()?) } else { None };
-        let mut key = Vec::with_capacity(key_width);
-        for column in keys.iter_mut() {
+        let mut key = Vec::with_capacity(keys.len());
+        for column in keys {
             key.push(column.next()?);
         }
-        let mut edits = Vec::with_capacity(if flags & WHOLE != 0 { width } else { 1 });
+        let mut edits = Vec::with_capacity(if flags & WHOLE != 0 { columns.len() } else { 1 });
         for (slot, column) in columns.iter_mut().enumerate() {
             let has =
                 if flags & UNIFORM != 0 { PRESENT | flag(NO_BASE, flags & ALL_NEW != 0) } else { heads.byte()? };
@@ -141,9 +160,8 @@ pub fn read_chunk(chunk: &[u8], key_width: usize, width: usize, limit: usize) ->
             let counter = if has & COUNTED != 0 { Some(Box::new(Counter::decode(heads)?)) } else { None };
             edits.push(Edit { slot, value: column.next()?, stamp: own, base, confirmed: None, counter });
         }
-        changes.push(Change { key, lineage, stamp, whole: flags & WHOLE != 0, edits, moved_to, offered: false });
+        Ok(Change { key, lineage, stamp, whole: flags & WHOLE != 0, edits, moved_to, offered: false })
     }
-    Ok(changes)
 }
 
 /// Each value is a tag, and then a number (its distance from the last, or a length) or bytes or both.

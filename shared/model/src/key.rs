@@ -97,8 +97,8 @@ impl Key {
         Ok(values)
     }
 
-    /// Appends this key less the start that it shares with the one written before it.
-    pub(crate) fn encode_after(&self, previous: &[u8], out: &mut Vec<u8>) {
+    /// Appends this key less the start that it shares with the one before it, so a sorted list is short.
+    pub fn encode_after(&self, previous: &[u8], out: &mut Vec<u8>) {
         let shared = self.0.iter().zip(previous).take_while(|(a, b)| a == b).count();
         put_uint(out, shared as u64);
         put_bytes(out, &self.0[shared..]);
@@ -108,15 +108,6 @@ impl Key {
         let mut key = Self::from_bytes(previous.get(..from.small()?).ok_or(Damaged("a key shares too much"))?);
         key.0.extend_from_slice(from.bytes()?);
         Ok(key)
-    }
-
-    /// A list of keys, which is short if they are sorted.
-    pub fn encode_list(keys: &[Self], out: &mut Vec<u8>) {
-        let mut previous: &[u8] = &[];
-        for key in keys {
-            key.encode_after(previous, out);
-            previous = key.bytes();
-        }
     }
 
     pub fn decode_list(bytes: &[u8]) -> Result<Vec<Self>, Damaged> {

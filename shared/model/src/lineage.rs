@@ -44,7 +44,7 @@ impl Lineage {
     }
 
     /// Whether `other` is gone and this row took its key. An adopted row is gone if its original is.
-    pub(crate) fn follows(&self, other: &Self) -> bool {
+    pub fn follows(&self, other: &Self) -> bool {
         let original_gone = || self.former.iter().any(|gone| gone.time <= other.birth.time);
         self.replaces(other.birth) || (other.birth.node == NodeId(0) && original_gone())
     }

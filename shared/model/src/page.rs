@@ -73,6 +73,13 @@ impl Page {
         }
     }
 
+    /// Moves the rows after `last` to a page of their own, unless it has a row from `first` to `last`.
+    pub fn split_around(&mut self, first: &Key, last: &Key) -> Option<Self> {
+        let at = self.find(first).err().filter(|at| self.find(last) == Err(*at))?;
+        let rows = self.rows.split_off(at);
+        Some(Self { nodes: self.nodes.clone(), common: self.common, bodies: self.bodies.clone(), rows })
+    }
+
     /// The page as one blob or, if it has grown too large, as several, each with its first key.
     pub fn encode(&self) -> Result<Vec<(Key, Vec<u8>)>, Damaged> {
         let size = |(key, body): &(Key, Range<usize>)| key.bytes().len() + body.len();

@@ -8,7 +8,9 @@ use branchline_model::Engine;
 /// On a server, work of up to this size is one transaction.
 const MOST_ROWS: usize = 20_000;
 /// Larger work goes on in parts of this size, of which several are in memory at once.
-pub const FURTHER_ROWS: usize = 10_000;
+const FURTHER_ROWS: usize = 10_000;
+/// Rows that are new take a fraction of that memory.
+const NEW_ROWS: usize = 40_000;
 /// On SQLite, where every transaction holds up the application, one starts at this size and aims at this time.
 const FIRST_ROWS: usize = 2500;
 const FEWEST_ROWS: usize = 200;
@@ -28,6 +30,16 @@ impl Pace {
     pub fn new(engine: Engine) -> Self {
         let timed = engine == Engine::Sqlite;
         Self { rows: if timed { FIRST_ROWS } else { MOST_ROWS }, timed }
+    }
+
+    /// For the transactions after the first.
+    pub fn further(self) -> Self {
+        Self { rows: self.rows.min(FURTHER_ROWS), ..self }
+    }
+
+    /// The size of a transaction whose rows are all new.
+    pub fn new_rows(self) -> usize {
+        if self.timed { self.rows } else { NEW_ROWS }
     }
 
     /// Learns from a transaction that did `rows`.

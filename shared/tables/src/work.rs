@@ -5,7 +5,6 @@ use std::collections::btree_map::Entry;
 
 use branchline_model::{Key, Link, Row, Seq, Stamp, Tracked, Value};
 use branchline_store::{Lock, Lookup, Mode};
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{Catalog, Synced};
 use crate::state::head::{Head, Point};
@@ -13,6 +12,7 @@ use crate::state::journal;
 use crate::state::neighbour::Neighbour;
 use crate::state::pages::{Pages, Stretch};
 use crate::state::records::{Records, Shelf};
+use crate::state::revision::{NewPages, Revision, Totals};
 use crate::{Error, Recovered, Result};
 
 pub struct Work<'a> {
@@ -31,14 +31,6 @@ pub struct Work<'a> {
     stored: Head,
     pages: BTreeMap<u32, Pages>,
     journal: BTreeMap<u32, journal::Entry>,
-}
-
-/// A key's new tracking.
-#[derive(Clone, Copy)]
-pub struct Revision<'a> {
-    pub key: &'a Key,
-    pub was_alive: bool,
-    pub row: &'a Tracked,
 }
 
 impl<'a> Work<'a> {
@@ -107,29 +99,42 @@ impl<'a> Work<'a> {
 
     /// `revisions` are sorted. Returns how many rows they add, change and remove.
     pub fn revise(&mut self, table: &Synced, revisions: &[Revision<'_>]) -> Result<Recovered> {
-        let mut counts = Recovered::default();
-        if revisions.is_empty() {
-            return Ok(counts);
+        let mut totals = Totals::default();
+        if !revisions.is_empty() {
+            revisions.iter().for_each(|revision| totals.add(*revision, self.point.seq));
+            self.count(table, &totals);
+            let (pages, records) = self.pages(table)?;
+            pages.set(records, &revisions.iter().map(|it| (it.key, it.row)).collect::<Vec<_>>())?;
         }
-        self.head.seq = self.point.seq;
-        let (tally, entry) = (self.head.tally(table.id()), self.journal.entry(table.id()).or_default());
-        for Revision { key, was_alive, row } in revisions {
-            entry.add(key, row, self.point.seq);
-            tally.found += u64::from(!was_alive && row.lineage.found && row.mark.via.is_none());
-            match (was_alive, row.alive()) {
-                (false, true) => {
-                    (counts.new, tally.keys_sum) = (counts.new + 1, tally.keys_sum.wrapping_add(key_digest(key)))
-                }
-                (true, false) => {
-                    (counts.deleted, tally.keys_sum) =
-                        (counts.deleted + 1, tally.keys_sum.wrapping_sub(key_digest(key)));
-                }
-                _ => counts.modified += 1,
-            }
+        Ok(totals.counts)
+    }
+
+    /// Stores `new` if it is meant for this commit, no key within its range is tracked, and `write` then succeeds.
+    /// Says whether it did.
+    pub fn add(
+        &mut self,
+        table: &Synced,
+        new: &NewPages,
+        write: impl FnOnce(&mut Self) -> Result<bool>,
+    ) -> Result<bool> {
+        let Some((first, _)) = new.blobs.first() else { return Ok(true) };
+        let (seq, (pages, records)) = (self.point.seq, self.pages(table)?);
+        let Some(gap) = pages.gap(records, first, &new.last)?.filter(|_| new.seq == seq) else { return Ok(false) };
+        if !write(self)? {
+            return Ok(false);
         }
-        (tally.point, tally.rows) = (self.point, (tally.rows + counts.new).saturating_sub(counts.deleted));
+        self.count(table, &new.totals);
         let (pages, records) = self.pages(table)?;
-        pages.set(records, &revisions.iter().map(|it| (it.key, it.row)).collect::<Vec<_>>()).map(|()| counts)
+        pages.fill(records, gap, &new.blobs).map(|()| true)
+    }
+
+    fn count(&mut self, table: &Synced, totals: &Totals) {
+        self.head.seq = self.point.seq;
+        self.journal.entry(table.id()).or_default().extend(&totals.journal);
+        let tally = self.head.tally(table.id());
+        (tally.point, tally.found) = (self.point, tally.found + totals.found);
+        tally.rows = (tally.rows + totals.counts.new).saturating_sub(totals.counts.deleted);
+        tally.keys_sum = tally.keys_sum.wrapping_add(totals.keys_sum);
     }
 
     /// Gives `each` the real rows under the sorted `keys`, with their positions there, until it returns false.
@@ -199,10 +204,6 @@ impl<'a> Work<'a> {
         }
         self.records.commit()
     }
-}
-
-pub fn key_digest(key: &Key) -> u64 {
-    xxh3_64(key.bytes())
 }
 
 pub fn key_twice(table: &Synced, key: &Key) -> Error {

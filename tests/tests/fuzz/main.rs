@@ -10,7 +10,7 @@ mod machine;
 mod scenes;
 
 use branchline_link::{Connection, Fault, Pace};
-use branchline_model::{Key, Page, read_chunk};
+use branchline_model::{Change, Damaged, Key, Page, read_chunk};
 use branchline_tables::{Error, Query, Welcome};
 use fastrand::Rng;
 use serde::Serialize;
@@ -166,20 +166,19 @@ fn stored_tracking() {
 
 #[test]
 fn chunks() {
-    const ROWS: usize = 5000;
     fuzz(50_000, || {
         let mut chunks = Vec::new();
         for frame in Stage::play().1.iter().flat_map(|scene| &scene.packages).flat_map(|package| frames(package)) {
             // A frame of rows is its kind, its table and a chunk.
             let Some((_, _, chunk)) = decoded::<(u32, u32, Vec<u8>)>(&frame) else { continue };
             let widths = (1..3).flat_map(|key| (0..12).map(move |others| (key, others)));
-            let fits = |&(key, others): &_| read_chunk(&chunk, key, others, ROWS).is_ok_and(|rows| !rows.is_empty());
+            let fits = |&(key, others): &_| changes(&chunk, key, others).is_ok_and(|rows| !rows.is_empty());
             chunks.extend(widths.filter(fits).map(|widths| (chunk.clone(), widths)));
         }
         assert!(chunks.len() >= 10);
         move |random| {
             let (chunk, (key, others)) = random.choice(&chunks).unwrap();
-            read_chunk(&mutate(chunk, random), *key, *others, ROWS).is_ok()
+            changes(&mutate(chunk, random), *key, *others).is_ok()
         }
     });
 }
@@ -216,7 +215,10 @@ fn keys() {
         let list = |blob: Vec<u8>| {
             let (keys, mut list): (Vec<Key>, _) =
                 (Page::decode(blob).unwrap().rows().map(|row| row.unwrap().0.clone()).collect(), Vec::new());
-            Key::encode_list(&keys, &mut list);
+            keys.iter().fold(&[][..], |previous, key| {
+                key.encode_after(previous, &mut list);
+                key.bytes()
+            });
             list
         };
         let lists: Vec<_> = real_pages().into_iter().map(list).collect();
@@ -225,4 +227,10 @@ fn keys() {
             keys.is_ok_and(|keys| keys.iter().all(|key| key.values().is_ok()))
         }
     });
+}
+
+const ROWS: usize = 5000;
+
+fn changes(chunk: &[u8], key: usize, others: usize) -> Result<Vec<Change>, Damaged> {
+    read_chunk(chunk, key, others, ROWS)?.collect()
 }

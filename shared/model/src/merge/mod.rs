@@ -93,13 +93,13 @@ pub enum Loss {
     TheirRow,
 }
 
-/// What [`merge`] makes of a change to a key that is not tracked, which depends on little else and so can be worked out
-/// before the transaction begins.
-pub fn merge_new(theirs: &Change, link: Link, seq: Seq, counters: &[usize]) -> Option<Merged> {
+/// The tracking that [`merge`] gives a row without counters whose key is not tracked. It depends on little else, and so
+/// can be worked out before the transaction begins.
+pub fn merge_new(theirs: &Change, link: Link, seq: Seq) -> Option<Tracked> {
     let context = Context {
         link,
         seq,
-        counters,
+        counters: &[],
         now: Stamp::NONE,
         conflicts: Conflicts::default(),
         differences: Differences::default(),
@@ -110,7 +110,7 @@ pub fn merge_new(theirs: &Change, link: Link, seq: Seq, counters: &[usize]) -> O
         upload_unfinished: false,
         answer: None,
     };
-    merge(None, theirs, &context).ok()
+    merge(None, theirs, &context).ok()?.tracked
 }
 
 pub fn merge(ours: Option<&Tracked>, theirs: &Change, context: &Context<'_>) -> Result<Merged, Question> {

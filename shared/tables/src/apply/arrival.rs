@@ -1,9 +1,14 @@
 //! An incoming change in this node's terms: its slots, and values that its columns hold.
 
-use branchline_model::{Change, Column, Engine, Key, Merged, Row, Seq, Value, ZeroDates, fit, is_zero_date};
+use std::collections::BTreeMap;
+
+use branchline_model::{Change, Column, Engine, Key, Row, Value, ZeroDates, fit, is_zero_date};
 
 use crate::catalog::{Synced, precision};
 use crate::state::waiting::Reason;
+
+/// Sorted by key, by position in the catalog.
+pub type Arrivals = BTreeMap<usize, Vec<Arrival>>;
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
@@ -15,8 +20,6 @@ pub struct Arrival {
     pub homeless: bool,
     /// The key would fit here, but go back to the sender as another.
     pub astray: bool,
-    /// Its merge, if its key turns out to be new and the commit to have this number.
-    pub foreseen: Option<(Seq, Merged)>,
 }
 
 impl Arrival {
@@ -40,14 +43,7 @@ impl Arrival {
                 misfit = Some(Reason::Misfit { column: column.name.clone(), cause: cause.0 });
             }
         }
-        Self {
-            key: Key::of(&change.key),
-            change,
-            misfit: misfit.map(Box::new),
-            homeless,
-            astray: false,
-            foreseen: None,
-        }
+        Self { key: Key::of(&change.key), change, misfit: misfit.map(Box::new), homeless, astray: false }
     }
 
     /// Adds an `earlier` change to the same row.

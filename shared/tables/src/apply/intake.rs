@@ -2,34 +2,52 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
+use std::sync::Arc;
 
-use branchline_model::{Change, Engine, Link, Seq, merge_new, read_chunk};
+use branchline_model::{Engine, Link, Seq};
 
-use super::arrival::Arrival;
+use super::arrival::{Arrival, Arrivals};
+use super::inlet::{Chunk, Inlet};
+use super::load::Load;
 use crate::catalog::{Catalog, Synced};
-use crate::package::format::{CHUNK_ROWS, Frame, FrameReader, Section, Start, damaged};
+use crate::pace::Pace;
+use crate::package::format::{Frame, FrameReader, Section, Start, damaged};
 use crate::state::head::Point;
 use crate::state::history::Names;
+use crate::state::revision::NewRows;
 use crate::{Error, Result};
 
 const PART_BYTES: usize = 16 << 20;
+/// A load with fewer rows is not worth a transaction of its own.
+const FEWEST_LOADED: usize = 2000;
 
-/// Sorted by key, by position in the catalog.
-pub type Arrivals = BTreeMap<usize, Vec<Arrival>>;
-
+/// Has either arrivals or a load.
 #[derive(Default)]
-pub struct Part {
+pub struct Part<'a> {
     pub arrivals: Arrivals,
-    /// Of the tables that have arrivals.
-    pub sections: BTreeMap<usize, Section>,
+    pub load: Option<Load<'a>>,
+    /// Of the tables that it has rows of, by position in the catalog.
+    pub inlets: BTreeMap<usize, Arc<Inlet<'a>>>,
     pub names: Names,
     /// By position in the catalog and slot.
     pub rounded: BTreeSet<(usize, usize)>,
     /// By table id, the deletions that later parts hold.
     pub coming: BTreeMap<u32, u64>,
+    /// Its own rows.
+    pub length: usize,
     /// The package's rows, up to the end of this part.
     pub rows: u64,
     pub end: Option<Vec<(u32, u64, Point)>>,
+}
+
+/// What the next part should be like.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub pace: Pace,
+    /// The number that its commit will probably have. Without one, it is no load.
+    pub seq: Option<Seq>,
+    /// The table whose last load was not as foreseen.
+    pub declined: Option<usize>,
 }
 
 pub struct Intake<'a, R: Read> {
@@ -37,90 +55,79 @@ pub struct Intake<'a, R: Read> {
     reader: FrameReader<R>,
     catalog: &'a Catalog,
     link: Link,
-    sections: BTreeMap<u32, (&'a Synced, Section)>,
+    inlets: BTreeMap<u32, Arc<Inlet<'a>>>,
     coming: BTreeMap<u32, u64>,
-    /// What is left of the last chunk, with its table.
-    unread: (u32, Vec<Change>),
-    /// The average size of its rows.
-    row_bytes: usize,
     rows: u64,
 }
 
-impl Part {
-    /// Merges its rows as new ones, which in a first load they all are.
-    pub fn foresee(&mut self, catalog: &Catalog, link: Link, seq: Seq) {
-        for (at, arrivals) in &mut self.arrivals {
-            let counters = &catalog.tables[*at].counters;
-            arrivals
-                .iter_mut()
-                .for_each(|it| it.foreseen = merge_new(&it.change, link, seq, counters).map(|merged| (seq, merged)));
-        }
-    }
+/// The part being filled.
+struct Filling<'a> {
+    plan: Plan,
+    part: Part<'a>,
+    load: Option<Load<'a, NewRows>>,
+    bytes: usize,
 }
 
 impl<'a, R: Read> Intake<'a, R> {
     pub fn open(package: R, catalog: &'a Catalog, link: Link) -> Result<Self> {
         let mut reader = FrameReader::new(package)?;
         let Frame::Start(start) = reader.read()? else { return Err(damaged("it has no start")) };
-        Ok(Self {
-            start,
-            reader,
-            catalog,
-            link,
-            sections: BTreeMap::new(),
-            coming: BTreeMap::new(),
-            unread: Default::default(),
-            row_bytes: 0,
-            rows: 0,
-        })
+        Ok(Self { start, reader, catalog, link, inlets: BTreeMap::new(), coming: BTreeMap::new(), rows: 0 })
     }
 
-    /// The next part, of up to `rows` rows. The package's first `committed` rows are left out.
-    pub fn part(&mut self, rows: usize, committed: u64) -> Result<Part> {
-        let (mut part, mut taken, mut bytes) = (Part::default(), 0, 0);
+    /// Gives `each` the parts after the first `committed` rows, for as long as it answers with a plan for the next.
+    pub fn read(mut self, committed: u64, plan: Plan, mut each: impl FnMut(Part<'a>) -> Option<Plan>) -> Result<()> {
+        let mut filling = Filling::new(plan);
         loop {
-            let (table, mut changes) = std::mem::take(&mut self.unread);
-            let skipped = committed.saturating_sub(self.rows).min(changes.len() as u64) as usize;
-            let room = if bytes < PART_BYTES { rows.saturating_sub(taken) } else { 0 };
-            self.unread = (table, changes.split_off(changes.len().min(skipped + room)));
-            let deletions = changes.iter().filter(|change| change.lineage.dead && change.moved_to.is_none()).count();
-            self.coming.entry(table).and_modify(|count| *count = count.saturating_sub(deletions as u64));
-            self.rows += changes.len() as u64;
-            changes.drain(..skipped);
-            (taken, bytes) = (taken + changes.len(), bytes + changes.len() * self.row_bytes);
-            self.add(&mut part, table, changes, rows);
-            if !self.unread.1.is_empty() || part.end.is_some() {
-                break;
+            let (id, chunk) = match self.reader.read()? {
+                Frame::Rows { table, chunk } => (table, Chunk::new(chunk)),
+                Frame::Start(_) => return Err(damaged("it starts twice")),
+                Frame::Table(section) => {
+                    self.admit(section)?;
+                    continue;
+                }
+                Frame::Deletions(counts) => {
+                    self.expect_deletions(counts);
+                    continue;
+                }
+                Frame::End(cursors, names) => {
+                    each(Part { end: Some(cursors), names, coming: BTreeMap::new(), ..self.finish(filling)? });
+                    return Ok(());
+                }
+            };
+            let inlet = self.inlets.get(&id).ok_or_else(|| damaged("rows come before their table"))?.clone();
+            for (at, change) in inlet.changes(&chunk)?.enumerate() {
+                let change = change?;
+                let deletes = change.lineage.dead && change.moved_to.is_none();
+                if self.rows >= committed {
+                    let mut rounded = Vec::new();
+                    let arrival = inlet.arrival(change, |slot| rounded.push((inlet.table.at, slot)));
+                    if !filling.make_room(&inlet, &arrival)? {
+                        let Some(plan) = each(self.finish(filling)?) else { return Ok(()) };
+                        filling = Filling::new(plan);
+                    }
+                    filling.part.rounded.extend(rounded);
+                    filling.push((self.catalog, self.link), &inlet, arrival, (&chunk, at));
+                }
+                if deletes {
+                    self.coming.entry(id).and_modify(|count| *count = count.saturating_sub(1));
+                }
+                self.rows += 1;
             }
-            self.read_frame(&mut part)?;
         }
-        part.arrivals.iter_mut().for_each(|(at, list)| sort(list, &self.catalog.tables[*at], self.catalog.engine));
-        Ok(Part { coming: self.coming.clone(), rows: self.rows, ..part })
     }
 
-    fn read_frame(&mut self, part: &mut Part) -> Result<()> {
-        match self.reader.read()? {
-            Frame::Start(_) => return Err(damaged("it starts twice")),
-            Frame::Table(section) => self.admit(section)?,
-            Frame::Deletions(counts) => {
-                self.coming.clear();
-                for (table, count) in counts {
-                    let sum = self.coming.entry(table).or_default();
-                    *sum = sum.saturating_add(count);
-                }
-            }
-            Frame::Rows { table: id, chunk } => {
-                let (table, section) = self.sections.get(&id).ok_or_else(|| damaged("rows come before their table"))?;
-                let changes = read_chunk(&chunk, table.key_width(), section.slots.len(), CHUNK_ROWS);
-                self.unread = (id, changes.map_err(damaged)?);
-                self.row_bytes = chunk.len() / self.unread.1.len().max(1);
-            }
-            Frame::End(cursors, names) => {
-                self.coming.clear();
-                (part.end, part.names) = (Some(cursors), names);
-            }
+    fn finish(&self, Filling { mut part, load, .. }: Filling<'a>) -> Result<Part<'a>> {
+        part.arrivals.iter_mut().for_each(|(at, list)| sort(list, &self.catalog.tables[*at], self.catalog.engine));
+        Ok(Part { load: load.map(Load::finish).transpose()?, coming: self.coming.clone(), rows: self.rows, ..part })
+    }
+
+    fn expect_deletions(&mut self, counts: Vec<(u32, u64)>) {
+        self.coming.clear();
+        for (table, count) in counts {
+            let sum = self.coming.entry(table).or_default();
+            *sum = sum.saturating_add(count);
         }
-        Ok(())
     }
 
     fn admit(&mut self, section: Section) -> Result<()> {
@@ -130,33 +137,49 @@ impl<'a, R: Read> Intake<'a, R> {
         if slots.len() != section.slots.len() || section.key.len() != table.target.key.len() {
             return Err(Error::StalePackage);
         }
-        self.sections.insert(section.table, (table, section));
+        self.inlets.insert(section.table, Arc::new(Inlet::new(self.catalog, table, section, self.start.engine)));
         Ok(())
     }
+}
 
-    fn add(&self, part: &mut Part, id: u32, changes: Vec<Change>, most: usize) {
-        let Some((table, section)) = self.sections.get(&id).filter(|_| !changes.is_empty()) else { return };
-        part.sections.entry(table.at).or_insert_with(|| section.clone());
-        let arrivals = part.arrivals.entry(table.at).or_default();
-        // A full chunk is a sign of more, and growing would copy them all.
-        arrivals.reserve(if changes.len() == CHUNK_ROWS && arrivals.is_empty() { most } else { changes.len() });
-        let alike = table.key_columns().zip(&section.key).all(|(a, b)| (&a.kind, a.affinity) == (&b.kind, b.affinity));
-        for mut change in changes {
-            change.offered = section.offered;
-            for edit in &mut change.edits {
-                edit.slot = section.slots.get(edit.slot).copied().unwrap_or(usize::MAX);
+impl<'a> Filling<'a> {
+    fn new(plan: Plan) -> Self {
+        Self { plan, part: Part::default(), load: None, bytes: 0 }
+    }
+
+    /// Says whether this row can join the part. A short load that cannot take it becomes arrivals.
+    fn make_room(&mut self, inlet: &Arc<Inlet<'a>>, arrival: &Arrival) -> Result<bool> {
+        match &self.load {
+            _ if self.bytes >= PART_BYTES => return Ok(false),
+            Some(load) if Arc::ptr_eq(&load.inlet, inlet) && load.takes(arrival) => {
+                return Ok(self.part.length < self.plan.pace.new_rows());
             }
-            if !section.slots.is_sorted() {
-                change.edits.sort_unstable_by_key(|edit| edit.slot);
+            Some(_) if self.part.length >= FEWEST_LOADED => return Ok(false),
+            Some(load) => {
+                self.part.arrivals.insert(load.inlet.table.at, load.arrivals()?);
+                self.load = None;
             }
-            let sent = (!alike).then(|| change.key.clone());
-            let mut arrival = Arrival::new(table, self.catalog.engine, change, |slot| {
-                part.rounded.insert((table.at, slot));
-            });
-            if let Some(sent) = sent {
-                arrival.check_way_back(table, sent, &section.key, self.start.engine);
-            }
-            arrivals.push(arrival);
+            None => {}
+        }
+        Ok(self.part.length < self.plan.pace.rows)
+    }
+
+    fn push(
+        &mut self,
+        (catalog, link): (&Catalog, Link),
+        inlet: &Arc<Inlet<'a>>,
+        arrival: Arrival,
+        place: (&Chunk, usize),
+    ) {
+        let at = inlet.table.at;
+        if let Some(seq) = self.plan.seq.filter(|_| self.part.length == 0 && self.plan.declined != Some(at)) {
+            self.load = Load::begin(catalog, inlet, seq, self.plan.pace.new_rows()).filter(|load| load.takes(&arrival));
+        }
+        self.part.inlets.entry(at).or_insert_with(|| inlet.clone());
+        (self.part.length, self.bytes) = (self.part.length + 1, self.bytes + arrival.change.size());
+        match &mut self.load {
+            Some(load) => load.push(arrival, link, place),
+            None => self.part.arrivals.entry(at).or_default().push(arrival),
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use branchline_model::{Answer, Differences, Edit, Effect, Key, Link, Merged, Question, Row, Seq, Tracked, Value};
+use branchline_model::{Answer, Differences, Edit, Effect, Key, Link, Merged, Question, Row, Tracked, Value};
 
-use super::arrival::Arrival;
-use super::intake::Arrivals;
+use super::arrival::{Arrival, Arrivals};
 use crate::Result;
 use crate::catalog::Synced;
 use crate::state::waiting::{Queue, Reason, Waiting};
@@ -25,7 +24,7 @@ pub struct Job<'a> {
     pub ours: Option<Tracked>,
     /// The real row, locked.
     pub row: Option<Row>,
-    pub merged: Cow<'a, Merged>,
+    pub merged: Merged,
     pub state: State,
     /// Equal for jobs that one statement can do, once they are ready to be written.
     pub shape: Shape,
@@ -56,7 +55,7 @@ impl<'a> Job<'a> {
             waited.change.lineage == arrival.change.lineage && waited.change.latest() == arrival.change.latest()
         });
         let (answer, reviewed) = same.map_or((None, false), |waited| (waited.answer, waited.reviewed));
-        let (waited, merged) = (waited.map(Box::new), Cow::default());
+        let (waited, merged) = (waited.map(Box::new), Merged::default());
         Self {
             table,
             arrival,
@@ -103,16 +102,6 @@ impl<'a> Job<'a> {
         jobs.sort_by(|a, b| a.order().cmp(&b.order()));
         jobs.dedup_by(|a, b| a.order() == b.order());
         Ok(jobs)
-    }
-
-    /// The merge that was worked out ahead, if all has come as foreseen.
-    pub fn foreseen(&self, seq: Seq) -> Option<&'a Merged> {
-        match self.arrival {
-            Cow::Borrowed(Arrival { foreseen: Some((at, merged)), .. }) if *at == seq && self.ours.is_none() => {
-                Some(merged)
-            }
-            _ => None,
-        }
     }
 
     pub fn key(&self) -> &Key {

@@ -2,8 +2,10 @@
 
 mod arrival;
 mod collisions;
+mod inlet;
 mod intake;
 mod job;
+mod load;
 mod needs;
 mod read_back;
 mod record;
@@ -17,22 +19,22 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use branchline_model::{Link, Seq};
 use branchline_store::Mode;
+use parking_lot::Mutex;
 
 pub use self::restore::restore;
 pub use self::retry::retry;
 
-use self::intake::{Intake, Part};
+use self::arrival::Arrivals;
+use self::intake::{Intake, Part, Plan};
 use self::job::Job;
 use self::settle::{Occasion, settle};
 use crate::catalog::Catalog;
 use crate::fold::fold;
-use crate::pace::FURTHER_ROWS;
 use crate::package::format::Start;
 use crate::position::Position;
 use crate::session::{Scope, Session};
@@ -52,10 +54,8 @@ pub fn apply(
     package: &mut (dyn Read + Send),
     watch: &dyn Watch,
 ) -> Result<Applied> {
-    let mut intake = Intake::open(package, catalog, link)?;
+    let intake = Intake::open(package, catalog, link)?;
     let (start, mut pace) = (intake.start, session.pace());
-    // The number that the first part would have had, if each part so far had taken the next.
-    let (part_rows, first_seq) = (&AtomicUsize::new(pace.rows), &AtomicU64::new(0));
     let (mut progress, waiting) = session.transact(catalog, Mode::Read, Scope::Records, |work| {
         let neighbour = Neighbour::load(&mut work.records, link)?;
         Ok((resume(work, &neighbour, &start)?, work.waiting(Some(link))))
@@ -65,42 +65,34 @@ pub fn apply(
         return Ok(applied);
     }
     let (committed, mut held_up) = (progress.rows, progress.rows > 0);
+    let first = Plan { pace, seq: None, declined: None };
+    let plan = &Mutex::new(Plan { pace: pace.further(), ..first });
     std::thread::scope(|scope| -> Result<()> {
-        // The next part is decoded while the database takes this one.
-        let (sender, parts) = sync_channel(0);
-        // It also frees the last one, which takes a while.
-        let (spent, bin) = channel();
-        scope.spawn(move || {
-            for number in 0.. {
-                bin.try_iter().for_each(drop::<Part>);
-                let most = if number == 0 { usize::MAX } else { FURTHER_ROWS };
-                let mut part = intake.part(part_rows.load(Relaxed).min(most), committed);
-                if let (Ok(part), first @ 1..) = (&mut part, first_seq.load(Relaxed)) {
-                    part.foresee(catalog, link, Seq(first + number));
-                }
-                let last = !part.as_ref().is_ok_and(|part| part.end.is_none());
-                if sender.send(part).is_err() || last {
-                    break;
-                }
-            }
+        // The next part is decoded while the database takes this one. That thread also frees the last one.
+        let ((sender, parts), (spent, bin)) = (sync_channel(0), channel::<Part<'_>>());
+        let reading = scope.spawn(move || {
+            intake.read(committed, first, |part| {
+                sender.send(part).ok()?;
+                bin.try_iter().for_each(drop);
+                Some(*plan.lock())
+            })
         });
         for (number, part) in parts.into_iter().enumerate() {
-            let part = part?;
-            if number == 0 && !part.arrivals.is_empty() {
+            if number == 0 && part.length > 0 {
                 fold(session, catalog, watch)?;
             }
-            let (settled, seq);
-            (settled, progress, seq) = apply_part(session, catalog, (link, &start), &part, progress, watch)?;
-            let rows = part.arrivals.values().map(Vec::len).sum();
-            held_up |= settled.rows < rows as u64;
-            session.paced(&mut pace, Some(rows));
-            part_rows.store(pace.rows, Relaxed);
-            first_seq.store(seq.0.saturating_sub(number as u64), Relaxed);
-            applied = Applied { rows: part.rows, outdated: applied.outdated + settled.outdated, ..settled };
+            let done = apply_part(session, catalog, (link, &start), &part, progress, watch)?;
+            held_up |= done.settled.rows < part.length as u64;
+            session.paced(&mut pace, Some(part.length));
+            // The part after this one is already decoded.
+            let (seq, declined) = (Some(Seq(done.seq.0 + 2)), done.declined.or(plan.lock().declined));
+            *plan.lock() = Plan { pace, seq, declined };
+            progress = done.progress;
+            applied = Applied { rows: part.rows, outdated: applied.outdated + done.settled.outdated, ..done.settled };
             watch.step(Step::Applied { rows: part.rows })?;
             let _ = spent.send(part);
         }
-        Ok(())
+        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     if applied.waiting > 0 {
         let retried = retry(session, catalog, link, (held_up, progress.run), watch)?;
@@ -121,17 +113,48 @@ fn resume(work: &Work<'_>, neighbour: &Neighbour, start: &Start) -> Result<Progr
     }
 }
 
+/// What became of one part.
+struct Done {
+    settled: Applied,
+    progress: Progress,
+    seq: Seq,
+    /// Its table, if it was a load and its rows were not as foreseen.
+    declined: Option<usize>,
+}
+
+/// Also returns [`Done::declined`].
+fn settle_part(work: &mut Work<'_>, occasion: &mut Occasion, part: &Part<'_>) -> Result<(Applied, Option<usize>)> {
+    let (decoded, mut declined);
+    let arrivals = match &part.load {
+        Some(load) if load.write(work, occasion)? => {
+            return Ok((Applied { rows: part.length as u64, ..Applied::default() }, None));
+        }
+        Some(load) => {
+            let at = load.inlet.table.at;
+            (decoded, declined) = (Arrivals::from([(at, load.arrivals()?)]), Some(at));
+            // Another commit came between, which says nothing about the next rows.
+            declined.take_if(|_| load.tracking.seq != work.point.seq);
+            &decoded
+        }
+        None => {
+            declined = None;
+            &part.arrivals
+        }
+    };
+    let jobs = Job::arrive(work, &work.catalog.tables, occasion.link, arrivals)?;
+    Ok((settle(work, occasion, jobs)?, declined))
+}
+
 fn apply_part(
     session: &mut Session,
     catalog: &Catalog,
     (link, start): (Link, &Start),
-    part: &Part,
+    part: &Part<'_>,
     progress: Progress,
     watch: &dyn Watch,
-) -> Result<(Applied, Progress, Seq)> {
+) -> Result<Done> {
     let (deletions, mut first_lock) = (session.settings.deletions, None::<Instant>);
-    let (mode, scope) =
-        if part.arrivals.is_empty() { (Mode::Fold, Scope::Records) } else { (Mode::Apply, Scope::Tables) };
+    let (mode, scope) = if part.length == 0 { (Mode::Fold, Scope::Records) } else { (Mode::Apply, Scope::Tables) };
     session.transact(catalog, mode, scope, |work| {
         let mut neighbour = Neighbour::load(&mut work.records, link)?;
         // Another process may be applying to the same link.
@@ -140,7 +163,7 @@ fn apply_part(
         }
         neighbour.progress = progress;
         let mut confirmed = BTreeMap::new();
-        for (table, section) in part.sections.iter().map(|(at, section)| (&catalog.tables[*at], section)) {
+        for (table, section) in part.inlets.values().map(|inlet| (inlet.table, &inlet.section)) {
             confirmed.insert(
                 table.at,
                 if work.knows(table, &neighbour, section.confirmed)? { section.confirmed.seq } else { Seq(0) },
@@ -159,9 +182,8 @@ fn apply_part(
             locked,
             run: progress.run,
         };
-        let settled = Job::arrive(work, &catalog.tables, link, &part.arrivals)
-            .and_then(|jobs| settle(work, &mut occasion, jobs))
-            .inspect_err(|_| first_lock = first_lock.or(Some(Instant::now())))?;
+        let (settled, declined) =
+            settle_part(work, &mut occasion, part).inspect_err(|_| first_lock = first_lock.or(Some(Instant::now())))?;
 
         let mut neighbour = occasion.neighbour;
         neighbour.progress =
@@ -183,6 +205,7 @@ fn apply_part(
             work.records.tx.more_follows()?;
         }
         watch.before_commit(work.records.tx.as_mut())?;
-        Ok((Applied { waiting: work.waiting(Some(link)), ..settled }, neighbour.progress, work.point.seq))
+        let settled = Applied { waiting: work.waiting(Some(link)), ..settled };
+        Ok(Done { settled, progress: neighbour.progress, seq: work.point.seq, declined })
     })
 }

@@ -12,12 +12,17 @@ use crate::Result;
 use crate::catalog::Synced;
 use crate::work::Work;
 
+/// Whether the database may change any row of this table on the way in.
+pub fn rewrites(work: &Work<'_>, occasion: &Occasion, table: &Synced) -> bool {
+    table.columns().any(|(_, column)| column.fill == Fill::Generated)
+        || skipped(table, &occasion.neighbour).len() < table.target.table.triggers.len()
+        || (work.catalog.by_scan && !table.target.table.triggers.is_empty())
+}
+
 /// Those of one table's jobs whose rows the database may have completed, respelled or changed.
 pub fn uncertain(work: &Work<'_>, occasion: &Occasion, jobs: &[Job<'_>]) -> Vec<usize> {
     let table = jobs[0].table;
-    let always = table.columns().any(|(_, column)| column.fill == Fill::Generated)
-        || skipped(table, &occasion.neighbour).len() < table.target.table.triggers.len()
-        || (work.catalog.by_scan && !table.target.table.triggers.is_empty());
+    let always = rewrites(work, occasion, table);
     let (width, loose) = (table.columns().count(), table.columns().any(|(_, column)| respelled(column)));
     let uncertain = |job: &Job<'_>| {
         let written = job.state == State::Done && matches!(job.merged.effect, Effect::Insert | Effect::Update(_));
@@ -38,14 +43,13 @@ pub fn read_back(work: &mut Work<'_>, occasion: &Occasion, jobs: &mut [Job<'_>],
     let clue = work.no_clue();
     for (at, row) in chosen.iter().zip(rows) {
         let job = &mut jobs[*at];
-        let Some(mut tracked) = job.merged.to_mut().tracked.take() else { continue };
+        let Some(mut tracked) = job.merged.tracked.take() else { continue };
         let sight = row.map(|row| table.sight(&row));
         for edit in job.written().filter(|edit| table.column(edit.slot).is_some_and(respelled)) {
             let print = sight.as_ref().and_then(|sight| *sight.prints.get(edit.slot)?);
             tracked.cell_mut(edit.slot).print = print.unwrap_or(Print::NULL);
         }
-        job.merged.to_mut().tracked =
-            Some(work.compare(table, Some(&tracked), sight.as_ref(), &clue).unwrap_or(tracked));
+        job.merged.tracked = Some(work.compare(table, Some(&tracked), sight.as_ref(), &clue).unwrap_or(tracked));
     }
     Ok(())
 }

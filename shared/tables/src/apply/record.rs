@@ -10,8 +10,9 @@ use super::settle::Occasion;
 use crate::fold::fold_keyless;
 use crate::state::history::{Batch, Event, Notice, Values};
 use crate::state::records::Shelf;
+use crate::state::revision::Revision;
 use crate::state::waiting::{Queue, Reason, Waiting};
-use crate::work::{Revision, Work};
+use crate::work::Work;
 use crate::{Kind, Result};
 
 /// Returns how many edits lost.
@@ -50,7 +51,7 @@ fn remember_content(job: &mut Job<'_>) {
         job.after(job.table.key_width() + slot).or_else(incoming).cloned().unwrap_or(Value::Null)
     };
     let content = (0..job.table.slots.len()).map(value).collect();
-    if let Some(row) = job.merged.to_mut().tracked.as_mut().filter(|row| row.alive()) {
+    if let Some(row) = job.merged.tracked.as_mut().filter(|row| row.alive()) {
         row.content = content;
     }
 }

@@ -149,8 +149,8 @@ fn job<'a>(work: &mut Work<'_>, table: &'a Synced, undo: &Undo, ours: Option<Tra
         (Some(misfit), _) => job.wait(misfit.clone()),
         (_, Some(_)) if differing.is_empty() => job.state = State::Done,
         (_, Some(_)) if undo.deleted => job.wait(Reason::refused("Another row has its key now.")),
-        (_, Some(_)) => job.merged.to_mut().effect = Effect::Update(differing),
-        (_, None) if undo.whole => job.merged.to_mut().effect = Effect::Insert,
+        (_, Some(_)) => job.merged.effect = Effect::Update(differing),
+        (_, None) if undo.whole => job.merged.effect = Effect::Insert,
         (_, None) => job.wait(Reason::refused("Its row has been deleted since, and must be restored first.")),
     }
     if job.state == State::Open {
@@ -158,7 +158,7 @@ fn job<'a>(work: &mut Work<'_>, table: &'a Synced, undo: &Undo, ours: Option<Tra
         let row: Row = places.map(|place| job.after(place).cloned().unwrap_or(Value::Null)).collect();
         let new = work.compare(table, job.ours.as_ref(), Some(&table.sight(&row)), &work.no_clue());
         let tombstone = job.ours.as_ref().filter(|ours| !ours.alive());
-        job.merged.to_mut().tracked = tombstone.zip(new.clone()).map(|(old, new)| old.revived(new)).or(new);
+        job.merged.tracked = tombstone.zip(new.clone()).map(|(old, new)| old.revived(new)).or(new);
     }
     job
 }

@@ -1,11 +1,10 @@
 //! Takes a set of jobs from arrival to the end: lock and fold their rows, merge, write, and record what happened.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use branchline_model::{
-    Amount, Answer, Context, Deletions, Effect, Engine, Key, Kind, Link, Print, Question, Seq, Stamp, Tracked, Value,
-    fit, id_at_birth, merge,
+    Amount, Answer, Context, Deletions, Effect, Engine, Key, Kind, Link, Merged, Print, Question, Seq, Stamp, Tracked,
+    Value, fit, id_at_birth, merge,
 };
 use branchline_store::Lock;
 
@@ -144,7 +143,7 @@ fn judge(work: &mut Work<'_>, occasion: &Occasion, jobs: &mut [Job<'_>]) -> Resu
     };
     let merged = |job: &Job<'_>| {
         let context = Context { waited: job.waited.is_some(), answer: job.answer, ..context };
-        merge(job.ours.as_ref(), &job.arrival.change, &context).map(Cow::Owned)
+        merge(job.ours.as_ref(), &job.arrival.change, &context)
     };
     let (clue, mut folded) = (work.no_clue(), Vec::new());
     for job in jobs {
@@ -159,7 +158,7 @@ fn judge(work: &mut Work<'_>, occasion: &Occasion, jobs: &mut [Job<'_>]) -> Resu
             // No row can be here under a key that does not fit.
             (Some(_), true) => job.state = State::Done,
             (Some(misfit), false) => job.wait(misfit.clone()),
-            (None, _) => match job.foreseen(context.seq).map_or_else(|| merged(job), |it| Ok(Cow::Borrowed(it))) {
+            (None, _) => match merged(job) {
                 Ok(merged) => job.merged = merged,
                 Err(question) => job.wait(Reason::Asked(question)),
             },
@@ -174,7 +173,7 @@ fn judge(work: &mut Work<'_>, occasion: &Occasion, jobs: &mut [Job<'_>]) -> Resu
 /// Makes each counter's sum the value to write.
 fn write_sums(job: &mut Job<'_>, engine: Engine) {
     let table = job.table;
-    for (at, sum) in std::mem::take(&mut job.merged.to_mut().sums) {
+    for (at, sum) in std::mem::take(&mut job.merged.sums) {
         let edit = &mut job.arrival.to_mut().change.edits[at];
         let Some(column) = table.column(edit.slot) else { continue };
         let (exact, float) = (sum.value(), sum.value().to_string().parse::<f64>().unwrap_or_default());
@@ -189,17 +188,12 @@ fn write_sums(job: &mut Job<'_>, engine: Engine) {
                 cause: format!("With this change its sum {cause}."),
             });
         }
-        job.merged.to_mut().tracked.iter_mut().for_each(|row| row.cell_mut(edit.slot).print = Print::of(&value));
+        job.merged.tracked.iter_mut().for_each(|row| row.cell_mut(edit.slot).print = Print::of(&value));
         edit.value = value;
     }
     for slot in &table.counters {
         let amount = job.after(table.key_width() + slot).and_then(Amount::of);
-        job.merged
-            .to_mut()
-            .tracked
-            .iter_mut()
-            .filter(|row| row.alive())
-            .for_each(|row| row.remember_amount(*slot, amount));
+        job.merged.tracked.iter_mut().filter(|row| row.alive()).for_each(|row| row.remember_amount(*slot, amount));
     }
 }
 
@@ -212,13 +206,12 @@ fn rule_on_deletions(work: &mut Work<'_>, occasion: &mut Occasion, jobs: &mut [J
         let approved = matches!(job.answer, Some((_, Answer::Approve)));
         let asked = matches!(job.reason(), Some(Reason::Asked(Question::Deletion { .. })));
         let theirs = &job.arrival.change.lineage;
-        let replaced =
-            !theirs.dead && job.ours.as_ref().is_some_and(|it| it.alive() && theirs.replaces(it.lineage.birth));
+        let replaced = !theirs.dead && job.ours.as_ref().is_some_and(|it| it.alive() && theirs.follows(&it.lineage));
         match occasion.rule(job.table) {
             _ if approved => {}
             Deletions::Ignore if replaced && job.state == State::Open => job.wait(Reason::Asked(Question::Collision)),
             Deletions::Ignore if job.deletes() || (asked && theirs.dead) => {
-                (job.merged, job.state) = (Cow::default(), State::Done);
+                (job.merged, job.state) = (Merged::default(), State::Done);
             }
             _ if !job.deletes() => {}
             Deletions::Review => job.wait(review.clone()),

@@ -117,7 +117,7 @@ fn own_key<'v>(job: &'v Job<'_>) -> &'v [Value] {
     if job.table.keyless() { &[] } else { &job.arrival.change.key }
 }
 
-fn start<'v>(table: &'v Synced, verb: Verb, slots: &[usize], rows: usize) -> Statement<'v> {
+pub fn start<'v>(table: &'v Synced, verb: Verb, slots: &[usize], rows: usize) -> Statement<'v> {
     let key = table.target.key.iter().copied().filter(|_| verb == Verb::Insert);
     let columns = key.chain(slots.iter().filter_map(|slot| table.slots[*slot])).collect();
     Statement { table, verb, columns, values: Vec::with_capacity(rows * (table.key_width() + slots.len())) }

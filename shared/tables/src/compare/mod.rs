@@ -19,7 +19,7 @@ use crate::package::table_named;
 use crate::position::{Pair, Position};
 use crate::session::{Scope, Session};
 use crate::state::neighbour::{Cursor, Neighbour};
-use crate::work::Revision;
+use crate::state::revision::Revision;
 use crate::{Compared, Result, Side, Watch};
 
 /// One query asks for about this many rows.

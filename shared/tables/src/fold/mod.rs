@@ -9,17 +9,18 @@ mod witness;
 
 use std::collections::BTreeMap;
 
-use branchline_model::{Engine, Key, Seq, Sighting, Tracked};
+use branchline_model::{Engine, Key, Seq, Sighting, Stamp, Tracked};
 use branchline_store::{Lock, Mode};
 
 pub use hints::fold_hints;
 pub use keyless::{fold_keyless, spelling};
 pub use rename::{next_name, rename_tracked};
-pub use scan::{read_on, step as scan_step};
+pub use scan::{Stride, read_on, step as scan_step};
 
 use crate::catalog::{Catalog, Sight, Synced};
 use crate::session::{Scope, Session};
-use crate::work::{Revision, Work};
+use crate::state::revision::Revision;
+use crate::work::Work;
 use crate::{Recovered, Result, Watch};
 
 /// What is known of a change besides the row itself.
@@ -47,7 +48,40 @@ pub type Tallies = BTreeMap<usize, Recovered>;
 /// The tables that want a scan, each with the number of scans that will then be done.
 type Unscanned = Vec<(usize, u64)>;
 
+/// What a fold needs to know of its transaction.
+struct Moment {
+    stamp: Stamp,
+    seq: Seq,
+    /// The table's changes up to here have left this node.
+    sent: Seq,
+}
+
+impl Moment {
+    fn fold(&self, table: &Synced, old: Option<&Tracked>, sight: Option<&Sight>, clue: &Clue) -> Option<Tracked> {
+        let sighting = sight.map(|Sight { prints, amounts }| Sighting {
+            prints,
+            unset: &table.unset,
+            heirs: &table.entry.heirs,
+            reinserted: clue.reinserted && table.serial_key,
+            found: clue.found,
+            born: clue.born.unwrap_or(clue.at),
+            amounts,
+            sent: self.sent,
+        });
+        let mut new = Tracked::fold(old, sighting, self.stamp, self.seq);
+        if let Some(tombstone) = new.as_mut().filter(|new| !new.alive()) {
+            tombstone.moved_to.clone_from(&clue.moved_to);
+        }
+        new
+    }
+}
+
 impl Work<'_> {
+    fn moment(&self, table: &Synced, clue: &Clue) -> Moment {
+        let sent = self.sent.as_ref().map_or(Seq(u64::MAX), |sent| sent.get(&table.id()).map_or(Seq(0), |at| at.seq));
+        Moment { stamp: self.stamp(clue.at), seq: self.point.seq, sent }
+    }
+
     /// The clue to a change that no hint reported.
     pub fn no_clue(&self) -> Clue {
         Clue { at: self.now, ..Clue::default() }
@@ -61,23 +95,7 @@ impl Work<'_> {
         sight: Option<&Sight>,
         clue: &Clue,
     ) -> Option<Tracked> {
-        let (reinserted, found) = (clue.reinserted && table.serial_key, clue.found);
-        let sent = self.sent.as_ref().map_or(Seq(u64::MAX), |sent| sent.get(&table.id()).map_or(Seq(0), |at| at.seq));
-        let (born, unset) = (clue.born.unwrap_or(clue.at), &table.unset);
-        let sighting = sight.map(|Sight { prints, amounts }| Sighting {
-            prints,
-            unset,
-            heirs: &table.entry.heirs,
-            reinserted,
-            found,
-            born,
-            amounts,
-            sent,
-        });
-        let mut new = Tracked::fold(old, sighting, self.stamp(clue.at), self.point.seq);
-        if let Some(tombstone) = new.as_mut().filter(|new| !new.alive()) {
-            tombstone.moved_to.clone_from(&clue.moved_to);
-        }
+        let new = self.moment(table, clue).fold(table, old, sight, clue);
         if let Some(old) = old.filter(|old| old.alive() && (new.is_some() || clue.reinserted)) {
             self.follow_cascades(table, old, new.as_ref().unwrap_or(old), clue);
         }

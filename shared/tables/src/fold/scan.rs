@@ -6,16 +6,18 @@ use branchline_store::Mode;
 use super::hints::fold_table;
 use super::{Clue, Folded, Unscanned, fold_keyless};
 use crate::catalog::{Catalog, Synced};
+use crate::pace::Pace;
 use crate::session::{Scope, Session};
 use crate::state::head::Scan;
-use crate::work::{Revision, Work, key_digest, key_twice};
+use crate::state::revision::{NewRows, Revision, key_digest};
+use crate::work::{Work, key_twice};
 use crate::{Recovered, Result, Step, Watch};
 
 /// A step also ends after reading this many bytes.
 const BYTES: usize = 16 << 20;
 
 /// Takes each row that a scan reads, with its tracking.
-pub type Sink<'a> = Option<&'a mut dyn FnMut(Key, Tracked, Row)>;
+pub type Sink<'a> = Option<&'a mut dyn FnMut(&Tracked, Row)>;
 
 #[derive(Default)]
 pub struct Stepped {
@@ -24,6 +26,26 @@ pub struct Stepped {
     next: Option<Scan>,
     /// The sink has had every row whose tracking this step changed.
     pub complete: bool,
+    /// The rows were not all new, so nothing was done. The sink must forget them.
+    pub missed: bool,
+}
+
+/// How one scan goes on from step to step.
+pub struct Stride {
+    pace: Pace,
+    /// In a first scan, no step has met tracking or keys that its engine sorts another way.
+    all_new: bool,
+}
+
+impl Stride {
+    pub fn new(session: &Session) -> Self {
+        Self { pace: session.pace(), all_new: true }
+    }
+
+    pub fn learn(&mut self, session: &Session, stepped: &Stepped) {
+        session.paced(&mut self.pace, None);
+        self.all_new &= !stepped.missed;
+    }
 }
 
 /// Scans until `wanted` scans are done. Returns what it found, and the tables that then want one.
@@ -34,43 +56,51 @@ pub fn finish(
     wanted: u64,
     watch: &dyn Watch,
 ) -> Result<(Recovered, Unscanned)> {
-    let (mut total, mut rows, mut pace) =
-        (Recovered { table: table.name.clone(), ..Recovered::default() }, 0, session.pace());
+    let (mut total, mut rows, mut stride) =
+        (Recovered { table: table.name.clone(), ..Recovered::default() }, 0, Stride::new(session));
     loop {
-        let (Stepped { rows: read, found, .. }, unscanned) =
-            session.transact(catalog, Mode::Fold, Scope::Tables, |work| {
-                // Another connection may have finished it.
-                let behind = |work: &mut Work<'_>| {
-                    let tally = work.head.tally(table.id());
-                    tally.scans_done < wanted.min(tally.scans_wanted)
-                };
-                let stepped = if behind(work) { step(work, table, pace.rows, None)? } else { Default::default() };
-                Ok((stepped, (!behind(work)).then(|| work.unscanned())))
-            })?;
+        let (stepped, unscanned) = session.transact(catalog, Mode::Fold, Scope::Tables, |work| {
+            // Another connection may have finished it.
+            let behind = |work: &mut Work<'_>| {
+                let tally = work.head.tally(table.id());
+                tally.scans_done < wanted.min(tally.scans_wanted)
+            };
+            let stepped = if behind(work) { step(work, table, &stride, None)? } else { Default::default() };
+            Ok((stepped, (!behind(work)).then(|| work.unscanned())))
+        })?;
+        let found = &stepped.found;
         (total.new, total.modified) = (total.new + found.new, total.modified + found.modified);
-        (total.deleted, rows) = (total.deleted + found.deleted, rows + read);
+        (total.deleted, rows) = (total.deleted + found.deleted, rows + stepped.rows);
         watch.step(Step::Checked { table: &table.name, rows })?;
         watch.found(&total);
         match unscanned {
             Some(unscanned) => return Ok((total, unscanned)),
-            None => session.paced(&mut pace, None),
+            None => stride.learn(session, &stepped),
         }
     }
 }
 
-/// Takes the table's scan up to `limit` rows further.
-pub fn step(work: &mut Work<'_>, table: &Synced, limit: usize, sink: Sink<'_>) -> Result<Stepped> {
+/// Takes the table's scan one transaction further.
+pub fn step(work: &mut Work<'_>, table: &Synced, stride: &Stride, sink: Sink<'_>) -> Result<Stepped> {
+    let limit = stride.pace.rows;
     // Hints first, because they know when and how a row changed.
     fold_table(work, table, limit)?;
     let hinted = work.head.tally(table.id()).point == work.point;
+    let read = |work: &mut Work<'_>, from| match work.head.tally(table.id()).fresh_since {
+        Some(since) if stride.all_new => read_new(work, table, from, (stride.pace.new_rows(), since), sink),
+        _ => read_rows(work, table, from, limit, sink),
+    };
     let mut stepped = match work.head.tally(table.id()).scan.clone() {
         _ if table.keyless() => {
             fold_keyless(work, table, &[]).map(|(rows, found)| Stepped { rows, found, ..Stepped::default() })?
         }
-        None => read_rows(work, table, (None, 0), limit, sink)?,
-        Some(Scan::Rows { after, keys_sum }) => read_rows(work, table, (Some(after), keys_sum), limit, sink)?,
+        None => read(work, (None, 0))?,
+        Some(Scan::Rows { after, keys_sum }) => read(work, (Some(after), keys_sum))?,
         Some(Scan::Keys { from }) => find_gone(work, table, &from, limit)?,
     };
+    if stepped.missed {
+        return Ok(stepped);
+    }
     let tally = work.head.tally(table.id());
     stepped.complete &= !hinted && tally.point == work.point;
     tally.scan = stepped.next.take();
@@ -115,6 +145,41 @@ pub fn read_on(
     }
 }
 
+/// As [`read_rows`], for rows that were there when tracking began at `since`. Each is dealt with as it arrives.
+fn read_new(
+    work: &mut Work<'_>,
+    table: &Synced,
+    (after, keys_sum): (Option<Row>, u64),
+    (limit, since): (usize, i64),
+    mut sink: Sink<'_>,
+) -> Result<Stepped> {
+    let (mut rows, mut rising, clue) =
+        (NewRows::new(work.point.seq), true, Clue { at: since, found: true, ..Clue::default() });
+    let moment = work.moment(table, &clue);
+    let after = read_on(work, table, after.as_deref(), limit, |row| {
+        let key = table.key_of(&row);
+        rising &= rows.takes(&key);
+        if let Some(tracked) = moment.fold(table, None, Some(&table.sight(&row)), &clue).filter(|_| rising) {
+            rows.push(key, &tracked);
+            sink.iter_mut().zip([row]).for_each(|(sink, row)| sink(&tracked, row));
+        }
+    })?;
+    let pages = rows.finish()?;
+    if !rising || !work.add(table, &pages, |_| Ok(true))? {
+        return Ok(Stepped { missed: true, ..Stepped::default() });
+    }
+    let (found, next) = (pages.totals.counts, next(work, table, after, keys_sum.wrapping_add(pages.totals.keys_sum)));
+    Ok(Stepped { rows: found.new, found, next, complete: true, missed: false })
+}
+
+fn next(work: &mut Work<'_>, table: &Synced, after: Option<Row>, keys_sum: u64) -> Option<Scan> {
+    match after {
+        Some(after) => Some(Scan::Rows { after, keys_sum }),
+        None if keys_sum == work.head.tally(table.id()).keys_sum => None,
+        None => Some(Scan::Keys { from: Key::default() }),
+    }
+}
+
 fn read_rows(
     work: &mut Work<'_>,
     table: &Synced,
@@ -148,14 +213,9 @@ fn read_rows(
     let (rows, found) =
         (seen.len() as u64, work.revise(table, &changed.into_iter().filter_map(revision).collect::<Vec<_>>())?);
     if let Some(sink) = &mut sink {
-        seen.into_iter().zip(tracked).for_each(|((key, _, row), tracked)| sink(key, tracked.unwrap_or_default(), row));
+        seen.into_iter().zip(tracked).for_each(|((.., row), tracked)| sink(&tracked.unwrap_or_default(), row));
     }
-    let next = match after {
-        Some(after) => Some(Scan::Rows { after, keys_sum }),
-        None if keys_sum == work.head.tally(table.id()).keys_sum => None,
-        None => Some(Scan::Keys { from: Key::default() }),
-    };
-    Ok(Stepped { rows, found, next, complete: true })
+    Ok(Stepped { rows, found, next: next(work, table, after, keys_sum), complete: true, missed: false })
 }
 
 fn find_gone(work: &mut Work<'_>, table: &Synced, from: &Key, limit: usize) -> Result<Stepped> {

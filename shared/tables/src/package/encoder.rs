@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use branchline_model::{Audience, ChunkWriter, Link, NodeId, Seq, Value};
+use branchline_model::{Audience, ChunkWriter, Link, NodeId, Row, Seq, Tracked, Value};
 
 use super::format::{CHUNK_ROWS, Frame, FrameWriter, Section};
 use super::route::{Outgoing, Route};
@@ -14,6 +14,8 @@ use crate::state::waiting::Waiting;
 pub enum Piece {
     Frame(Frame),
     Rows(Rows),
+    /// Of the route with this number.
+    Chunks(usize, Chunks),
 }
 
 /// Sorted rows of one table.
@@ -43,29 +45,60 @@ impl<'a, W: Write> Encoder<'a, W> {
     }
 
     pub fn write(&mut self, piece: Piece) -> Result<()> {
-        let Rows { route, after, everything, mut rows, waiting } = match piece {
+        let (route, chunks) = match piece {
             Piece::Frame(frame) => return self.frames.write(&frame),
-            Piece::Rows(rows) => rows,
+            Piece::Chunks(route, chunks) => (route, chunks),
+            Piece::Rows(rows) => (rows.route, self.pack(rows)?),
         };
-        let (table, id, slots, section) = &mut self.tables[route];
-        section.take().map_or(Ok(()), |section| self.frames.write(&Frame::Table(section)))?;
-        let (audience, width) = (Audience { link: self.link, after, everything, slots }, table.key_width());
-        let mut waiting = waiting.into_iter();
-        for rows in rows.chunks_mut(CHUNK_ROWS) {
-            let mut chunk = ChunkWriter::new(width, slots.len());
-            for Outgoing { key, tracked, row } in rows {
-                let take =
-                    |slot| row.get_mut(width + slot).map_or(Value::Null, |it| std::mem::replace(it, Value::Null));
-                let mut change = audience.change(tracked, take);
-                waiting.next().flatten().inspect(|waiting| change.spare(&waiting.change, slots));
-                if row.is_empty() || table.keyless() {
-                    *row = key.values()?;
-                }
-                chunk.push(row, &change);
-            }
+        let (_, id, _, section) = &mut self.tables[route];
+        for chunk in chunks.0 {
+            section.take().map_or(Ok(()), |section| self.frames.write(&Frame::Table(section)))?;
             self.nodes.extend(chunk.nodes());
             self.frames.write(&Frame::Rows { table: *id, chunk: chunk.finish() })?;
         }
         Ok(())
+    }
+
+    fn pack(&self, Rows { route, after, everything, rows, waiting }: Rows) -> Result<Chunks> {
+        let (table, _, slots, _) = &self.tables[route];
+        let audience = Audience { link: self.link, after, everything, slots };
+        let (mut chunks, mut waiting) = (Chunks::default(), waiting.into_iter());
+        for Outgoing { key, tracked, mut row } in rows {
+            if row.is_empty() {
+                row = key.values()?;
+            } else if table.keyless() {
+                row.splice(..1, key.values()?);
+            }
+            chunks.push((table, &audience), &tracked, row, waiting.next().flatten().as_ref());
+        }
+        Ok(chunks)
+    }
+}
+
+/// Rows of one table, encoded.
+#[derive(Default)]
+pub struct Chunks(Vec<ChunkWriter>);
+
+impl Chunks {
+    /// `row` begins with the key. `waiting` is the audience's change to it that waits here.
+    pub fn push(
+        &mut self,
+        (table, audience): (&Synced, &Audience<'_>),
+        tracked: &Tracked,
+        mut row: Row,
+        waiting: Option<&Waiting>,
+    ) {
+        let width = table.key_width();
+        let take = |slot| row.get_mut(width + slot).map_or(Value::Null, |it| std::mem::replace(it, Value::Null));
+        let mut change = audience.change(tracked, take);
+        waiting.inspect(|waiting| change.spare(&waiting.change, audience.slots));
+        if self.0.last().is_none_or(|chunk| chunk.rows() == CHUNK_ROWS) {
+            self.0.push(ChunkWriter::new(width, audience.slots.len()));
+        }
+        self.0.last_mut().into_iter().for_each(|chunk| chunk.push(&row, &change));
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(ChunkWriter::rows).sum()
     }
 }

@@ -12,15 +12,15 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
-use branchline_model::{Audience, Link, Seq, find_table};
+use branchline_model::{Audience, Link, Seq, Tracked, find_table};
 use branchline_store::Mode;
 
-use self::encoder::{Encoder, Piece, Rows};
+use self::encoder::{Chunks, Encoder, Piece};
 use self::format::{Frame, Start};
 use self::round::{Flow, Round};
-use self::route::{Outgoing, Route};
+use self::route::Route;
 use crate::catalog::Catalog;
-use crate::fold::{fold, look_for_unhinted, scan_step};
+use crate::fold::{Stride, fold, look_for_unhinted, scan_step};
 use crate::position::{Pair, Position};
 use crate::session::{Scope, Session};
 use crate::state::history::names;
@@ -121,36 +121,29 @@ impl<'r> Reader<'_, 'r> {
 
     /// Sends a table's rows as tracking sees them for the first time, which spares reading them twice.
     fn first_scan(&mut self, at: usize) -> Result<()> {
-        let (table, mut pace) = (self.routes[at].pair.table, self.session.pace());
+        let (table, mut stride) = (self.routes[at].pair.table, Stride::new(self.session));
         while !table.keyless() && !self.routes[at].everything {
             let route = &self.routes[at];
-            let (after, everything) = (route.from.seq, false);
-            let audience = Audience { link: route.link, after, everything, slots: &route.slots };
+            let audience = Audience { link: route.link, after: route.from.seq, everything: false, slots: &route.slots };
             let step = self.session.transact(self.catalog, Mode::Fold, Scope::Tables, |work| {
                 if work.head.tally(table.id()).fresh_since.is_none() {
                     return Ok(None);
                 }
-                let mut rows = Vec::with_capacity(pace.rows);
-                let found = scan_step(
-                    work,
-                    table,
-                    pace.rows,
-                    Some(&mut |key, tracked, row| {
-                        rows.extend(audience.wants(&tracked).then_some(Outgoing { key, tracked, row }));
-                    }),
-                )?;
-                Ok(Some((found.complete.then_some(work.point.seq), route.waiting(work, &rows)?, rows)))
+                let mut chunks = Chunks::default();
+                // No row can wait for a table that was never scanned.
+                let mut sink = |tracked: &Tracked, row| {
+                    if audience.wants(tracked) {
+                        chunks.push((table, &audience), tracked, row, None);
+                    }
+                };
+                Ok(Some((scan_step(work, table, &stride, Some(&mut sink))?, work.point.seq, chunks)))
             })?;
-            let Some((seq, waiting, rows)) = step else { break };
-            self.routes[at].sent.extend(seq);
-            self.send(Vec::from_iter((!rows.is_empty()).then_some(Piece::Rows(Rows {
-                route: at,
-                after,
-                everything,
-                rows,
-                waiting,
-            }))))?;
-            self.session.paced(&mut pace, None);
+            let Some((stepped, seq, chunks)) = step else { break };
+            self.routes[at].sent.extend(stepped.complete.then_some(seq));
+            if !stepped.missed {
+                self.send(vec![Piece::Chunks(at, chunks)])?;
+            }
+            stride.learn(self.session, &stepped);
         }
         Ok(())
     }
@@ -180,10 +173,15 @@ impl<'r> Reader<'_, 'r> {
 
     fn send(&mut self, pieces: Vec<Piece>) -> Result<()> {
         for piece in &pieces {
-            if let Piece::Rows(Rows { route, rows, .. }) = piece {
-                self.counts[*route] += rows.len() as u64;
+            let (route, rows) = match piece {
+                Piece::Rows(rows) => (rows.route, rows.rows.len()),
+                Piece::Chunks(route, chunks) => (*route, chunks.rows()),
+                Piece::Frame(_) => continue,
+            };
+            self.counts[route] += rows as u64;
+            if rows > 0 {
                 self.watch
-                    .step(Step::Packed { table: &self.routes[*route].pair.table.name, rows: self.counts[*route] })?;
+                    .step(Step::Packed { table: &self.routes[route].pair.table.name, rows: self.counts[route] })?;
             }
         }
         // The encoder hangs up only with an error of its own, which is the one that is reported.

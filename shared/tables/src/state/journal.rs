@@ -27,9 +27,16 @@ impl Reach {
             Link::Downstream(_) => self.down,
         }
     }
+
+    fn add(&mut self, other: Self) {
+        if other.down > 0 {
+            self.except = other.except.filter(|_| self.down == 0 || self.except == other.except);
+        }
+        (self.up, self.down) = (self.up + other.up, self.down + other.down);
+    }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Stored {
     reach: Reach,
     #[serde(with = "serde_bytes")]
@@ -39,36 +46,35 @@ struct Stored {
 /// The entry of the commit being made.
 #[derive(Default)]
 pub struct Entry {
-    reach: Reach,
-    keys: Vec<Key>,
+    stored: Stored,
+    last: Key,
 }
 
 impl Entry {
     pub fn add(&mut self, key: &Key, row: &Tracked, seq: Seq) {
-        let (mut up, mut down) = (false, false);
+        let mut reach = Reach::default();
         for mark in row.marks() {
-            up |= mark.up == seq;
-            if mark.down == seq {
-                let source = match mark.via {
-                    Some(Link::Downstream(node)) if !mark.echo => Some(node),
-                    _ => None,
-                };
-                let first = self.reach.down == 0 && !down;
-                self.reach.except = source.filter(|_| first || self.reach.except == source);
-                down = true;
-            }
+            let except = match mark.via {
+                Some(Link::Downstream(node)) if !mark.echo => Some(node),
+                _ => None,
+            };
+            reach.add(Reach { up: (mark.up == seq).into(), down: (mark.down == seq).into(), except });
         }
-        self.reach.up += u64::from(up);
-        self.reach.down += u64::from(down);
-        if up || down {
-            self.keys.push(key.clone());
+        if reach.up + reach.down > 0 {
+            self.stored.reach.add(Reach { up: reach.up.min(1), down: reach.down.min(1), ..reach });
+            key.encode_after(self.last.bytes(), &mut self.stored.keys);
+            self.last.clone_from(key);
         }
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        self.stored.reach.add(other.stored.reach);
+        self.stored.keys.extend_from_slice(&other.stored.keys);
+        self.last.clone_from(&other.last);
+    }
+
     pub fn save(&self, records: &mut Records<'_>, table: u32, seq: Seq) -> Result<()> {
-        let mut stored = Stored { reach: self.reach, keys: Vec::new() };
-        Key::encode_list(&self.keys, &mut stored.keys);
-        records.save(Shelf::Journal.at(&[table.into(), seq.0]), &stored)
+        records.save(Shelf::Journal.at(&[table.into(), seq.0]), &self.stored)
     }
 }
 

@@ -6,5 +6,6 @@ pub mod journal;
 pub mod neighbour;
 pub mod pages;
 pub mod records;
+pub mod revision;
 pub mod roster;
 pub mod waiting;

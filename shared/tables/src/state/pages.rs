@@ -66,6 +66,13 @@ pub struct Pages {
     dirty: BTreeMap<u64, u64>,
 }
 
+/// A range of keys without tracking, and the rows of its page on either side.
+pub struct Gap {
+    run: Run,
+    before: Page,
+    after: Page,
+}
+
 /// Some rows in order, and where the rest begin.
 pub type Stretch = (Vec<(Key, Tracked)>, Option<Key>);
 
@@ -108,10 +115,24 @@ impl Pages {
                 rows[done..done + length].iter().for_each(|(key, row)| page.set((*key).clone(), row));
                 done += length;
             }
-            self.flush(records)?;
+            self.flush(records, BTreeSet::new())?;
             records.relieve()?;
         }
         Ok(())
+    }
+
+    pub fn gap(&mut self, records: &mut Records<'_>, first: &Key, last: &Key) -> Result<Option<Gap>> {
+        let Ok([run]) = <[Run; 1]>::try_from(self.locate(records, &[first, last])?) else { return Ok(None) };
+        let mut before = self.pages.get(&run.page).ok_or_else(missing)?.clone();
+        Ok(before.split_around(first, last).map(|after| Gap { run, before, after }))
+    }
+
+    /// `blobs` are pages, each with its first key.
+    pub fn fill(&mut self, records: &mut Records<'_>, gap: Gap, blobs: &[(Key, Vec<u8>)]) -> Result<()> {
+        let blobs = gap.before.encode()?.into_iter().chain(blobs.iter().cloned()).chain(gap.after.encode()?);
+        self.pages.remove(&gap.run.page);
+        self.store(records, (gap.run.page, gap.run.directory), blobs.collect())?;
+        self.flush(records, BTreeSet::from([gap.run.directory]))
     }
 
     /// Up to `limit` rows from a key on. There may be fewer although more follow.
@@ -173,25 +194,33 @@ impl Pages {
         records.get(&addresses)?.into_iter().map(|blob| blob.ok_or_else(missing)).collect()
     }
 
-    fn flush(&mut self, records: &mut Records<'_>) -> Result<()> {
-        let mut grown = BTreeSet::new();
+    /// Replaces a page of a directory by one or more. Says whether the directory has grown.
+    fn store(
+        &mut self,
+        records: &mut Records<'_>,
+        (id, directory): (u64, u64),
+        blobs: Vec<(Key, Vec<u8>)>,
+    ) -> Result<bool> {
+        let (count, mut pieces) = (blobs.len(), Vec::new());
+        for (number, (first, blob)) in blobs.into_iter().enumerate() {
+            let piece = if number == 0 { id } else { self.new_id() };
+            if count > 1 && number + 1 == count {
+                // A load goes on in the last piece, so that one is not fetched again.
+                self.pages.remove(&id);
+                self.pages.insert(piece, Page::decode(blob.clone())?);
+            }
+            records.put(address(self.table, piece), blob);
+            pieces.extend((number > 0).then_some((first, piece)));
+        }
+        self.directories.get_mut(&directory).ok_or_else(missing)?.add(pieces);
+        Ok(std::mem::take(&mut self.empty) || count > 1)
+    }
+
+    /// Stores the pages that have changed, and the directories that have `grown`.
+    fn flush(&mut self, records: &mut Records<'_>, mut grown: BTreeSet<u64>) -> Result<()> {
         for (id, directory) in std::mem::take(&mut self.dirty) {
             let blobs = self.pages.get(&id).ok_or_else(missing)?.encode()?;
-            let (count, mut pieces) = (blobs.len(), Vec::new());
-            for (number, (first, blob)) in blobs.into_iter().enumerate() {
-                let piece = if number == 0 { id } else { self.new_id() };
-                if count > 1 && number + 1 == count {
-                    // A load goes on in the last piece, so that one is not fetched again.
-                    self.pages.remove(&id);
-                    self.pages.insert(piece, Page::decode(blob.clone())?);
-                }
-                records.put(address(self.table, piece), blob);
-                pieces.extend((number > 0).then_some((first, piece)));
-            }
-            if std::mem::take(&mut self.empty) || count > 1 {
-                self.directories.get_mut(&directory).ok_or_else(missing)?.add(pieces);
-                grown.insert(directory);
-            }
+            grown.extend(self.store(records, (id, directory), blobs)?.then_some(directory));
         }
         for id in &grown {
             let mut index = self.directories.remove(id).ok_or_else(missing)?;
