@@ -49,7 +49,12 @@ pub fn run(command: &Command, run: &Run) -> Vec<String> {
     lines.extend(waiting(0, run.waiting_upstream));
     lines.extend(indented(&run.held_upstream, ["", "Sent"]));
     lines.extend(more(run.waiting_upstream, run.held_upstream.len()));
-    if run.level && run.waiting == 0 {
+    if !run.unready.is_empty() {
+        let tables = run.unready.join(", ");
+        lines.push(format!(
+            "Not synced, since {upstream} has not had them from its own upstream: {tables}. Sync {upstream} first."
+        ));
+    } else if run.level && run.waiting == 0 {
         lines.push(format!("Level with {upstream}."));
     } else if !run.level && matches!(command, Command::Sync(plan) if !plan.dry_run && plan.only.is_empty()) {
         lines.push("Changes are still being made; the next run carries them.".into());

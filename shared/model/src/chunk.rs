@@ -224,6 +224,7 @@ impl<'a> ColumnReader<'a> {
         Ok(Self { tags: stream()?, numbers: stream()?, bytes: stream()?, number: 0, stamp: Stamp::NONE })
     }
 
+    #[inline(always)]
     fn next(&mut self) -> Decoded<Value> {
         Ok(match self.tags.byte()? {
             0 => Value::Null,

@@ -101,6 +101,7 @@ impl Tracked {
         self.cells.get(slot).copied().unwrap_or_default()
     }
 
+    #[inline]
     pub fn cell_mut(&mut self, slot: usize) -> &mut Cell {
         if self.cells.len() <= slot {
             self.cells.resize(slot + 1, Cell::default());

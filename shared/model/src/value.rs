@@ -17,6 +17,8 @@ const EPOCH_DAYS: i32 = 719_163;
 /// `Value`. Content that this variant cannot express (a zero date, PostgreSQL's `infinity`, an unsigned integer
 /// above `i64::MAX`) is read as `Text`, or as `Decimal` for numbers, spelled as the engine spells it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+// With a tag of one byte, every move of a value is several overlapping copies that stall the processor.
+#[repr(u64)]
 pub enum Value {
     Null,
     Bool(bool),

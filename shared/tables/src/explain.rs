@@ -7,6 +7,7 @@ use crate::catalog::{Catalog, Synced};
 use crate::compare::query::{Answer, Ask, Query, Question, unexpected};
 use crate::listing;
 use crate::package::table_named;
+use crate::position::unready;
 use crate::session::{Scope, Session};
 use crate::state::history::names;
 use crate::state::neighbour::Neighbour;
@@ -122,6 +123,9 @@ pub fn describe(
             Direction::Down => Some("This table is only downloaded.".into()),
             Direction::Both | Direction::None => None,
         });
+        if unready(work, link.unwrap_or(Link::Upstream))?.contains(&table.id()) {
+            lines.push("This relay has not had the table from its own upstream yet. Sync the relay first.".into());
+        }
         let queues = work.head.waiting.iter().filter(|((_, id), _)| *id == table.id());
         let queues: Vec<(Link, u64)> = queues.map(|((link, _), counts)| (*link, counts.total())).collect();
         let Some(key) = key.filter(|key| **key != Key::default()) else {

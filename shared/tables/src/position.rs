@@ -1,5 +1,7 @@
 //! What a receiver has of each table, and how its tables pair with the sender's.
 
+use std::collections::BTreeSet;
+
 use branchline_model::{Direction, Key, Link, Question, Stamp, match_names};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +32,8 @@ pub(crate) struct Stand {
     asked: u64,
     /// Rows from downstream whose ids collide, with their births. Whoever made them is to name them.
     pub contested: Vec<(Key, Stamp)>,
+    /// See [`unready`].
+    pub unready: bool,
 }
 
 /// One table at both ends.
@@ -42,7 +46,26 @@ pub(crate) struct Pair<'a> {
     pub layout: u64,
 }
 
+/// The tables that do not sync over `link` yet, because this is a relay that has not had them from upstream. Until
+/// then it cannot tell whether a row, its own or one from below, is a copy of upstream's.
+pub(crate) fn unready(work: &mut Work<'_>, link: Link) -> Result<BTreeSet<u32>> {
+    if link == Link::Upstream || !work.catalog.has_upstream {
+        return Ok(BTreeSet::new());
+    }
+    let Neighbour { cursors, adopted, .. } = Neighbour::load(&mut work.records, Link::Upstream)?;
+    let ready = |table: &Synced| {
+        let compared = !table.receives(Link::Upstream) && adopted.contains(&table.id());
+        compared || table.entry.rebuilt || cursors.contains_key(&table.id())
+    };
+    Ok(work.catalog.tables.iter().filter(|table| !ready(table)).map(Synced::id).collect())
+}
+
 impl Position {
+    /// The tables that a relay cannot sync yet.
+    pub fn unready(&self) -> Vec<String> {
+        self.tables.iter().filter(|stand| stand.unready).map(|stand| stand.shape.name.clone()).collect()
+    }
+
     /// A package can be applied as long as this is what it was when the package was made.
     pub fn digest(&self) -> u64 {
         digest(&self.tables.iter().map(|stand| (&stand.shape, stand.cursor, stand.asked)).collect::<Vec<_>>())
@@ -54,14 +77,16 @@ impl Position {
             let first = if table.entry.rebuilt { Cursor::Lost } else { Cursor::Start };
             let cursor = neighbour.cursors.get(&table.id()).copied().unwrap_or(first);
             let asked = neighbour.wanted.get(&table.id()).map_or(0, digest);
-            Stand { shape: table.shape(), cursor, wanted: Vec::new(), asked, contested: Vec::new() }
+            Stand { shape: table.shape(), cursor, wanted: Vec::new(), asked, contested: Vec::new(), unready: false }
         };
         Self { tables: catalog.tables.iter().map(stand).collect() }
     }
 
     pub(crate) fn read(work: &mut Work<'_>, link: Link, neighbour: &Neighbour) -> Result<Self> {
         let mut position = Self::of(work.catalog, neighbour);
-        for (table, Stand { wanted, contested, .. }) in work.catalog.tables.iter().zip(&mut position.tables) {
+        let closed = unready(work, link)?;
+        for (table, Stand { wanted, contested, unready, .. }) in work.catalog.tables.iter().zip(&mut position.tables) {
+            *unready = closed.contains(&table.id());
             if work.head.counts(link, table.id()).incomplete > 0 {
                 Queue { table: table.id(), link }.visit(&mut work.records, &[], |_, waiting| {
                     wanted.extend(

@@ -3,11 +3,14 @@
 use branchline_tests::{Db, Engine, Flow, Proxy, assert_same, on_engines};
 
 use crate::fleet::*;
+use crate::translation::{SALES, assert_receipts, sell};
 
 on_engines!(
     one_answer_settles_a_table_for_every_branch,
     ten_missing_rows_among_fifty_thousand_cost_little,
-    a_branch_seeded_from_an_old_dump_catches_up
+    a_branch_seeded_from_an_old_dump_catches_up,
+    rows_that_are_each_nodes_own_are_all_kept,
+    a_relay_serves_a_table_once_it_has_had_it_from_upstream
 );
 
 fn members(rows: u32) -> String {
@@ -74,4 +77,57 @@ fn a_branch_seeded_from_an_old_dump_catches_up(engine: Engine) {
     }
     level(&hq, &[&branch]);
     assert!(hq.dump("member") == expected, "the old dump changed head office");
+}
+
+#[test]
+fn a_preview_shows_what_differs_and_only_that_moves() {
+    let own = |first: u32| format!("{} INSERT INTO member SELECT n + {first}, NULL, 0 FROM <1..10>;", members(100_000));
+    let hq = Site::office(Db::with(Engine::Postgres, &own(200_000)));
+    let filled = format!("{} UPDATE member SET points = -1 WHERE id % 20000 = 0 AND id <= 100000", own(300_000));
+    let branch = hq.branch("leeds", Db::with(Engine::Sqlite, &filled));
+    let before = [hq.dump("member"), branch.dump("member")];
+    let preview = branch.node.run(&["--json", "sync", "--dry-run"]).is_done().json();
+    assert_eq!(compared(&preview["adoption"], "member"), [99_995, 10, 10, 5]);
+    assert!([hq.dump("member"), branch.dump("member")] == before, "a dry run changed rows");
+
+    let report = branch.node.json(WAITING, &["sync"]);
+    assert_eq!(report["adoption"], preview["adoption"]);
+    assert!(rows_moved(&report).iter().all(|rows| (10..=15).contains(rows)), "{report}");
+    hq.node.ok(&["review", "approve", "--all"]);
+    level(&hq, &[&branch]);
+    assert_eq!((branch.count("member"), branch.count("member WHERE points < 0")), (100_020, 0));
+}
+
+fn rows_that_are_each_nodes_own_are_all_kept(engine: Engine) {
+    let filled = |till: &str| {
+        let site = Site { node: branchline_tests::Node::new(), db: Db::with(engine, SALES) };
+        sell(&site, till);
+        site.db
+    };
+    let hq = &Site::office(filled("hq"));
+    let leeds = &hq.branch("leeds", filled("leeds"));
+    leeds.node.json(WAITING, &["sync"]);
+    hq.node.ok(&["review", "reject", "--all", "--kind", "difference"]);
+    quieten(hq, &[leeds]);
+    let york = &loaded(hq, "york", filled("york"));
+    quieten(hq, &[york, leeds]);
+    assert_receipts(&[hq, leeds, york], &["hq", "leeds", "york"]);
+    assert_eq!(york.one("SELECT till FROM sale WHERE id = 506"), "york");
+}
+
+fn a_relay_serves_a_table_once_it_has_had_it_from_upstream(engine: Engine) {
+    let hq = &Site::office(Db::with(engine, ITEMS));
+    let mut north = Site { node: branchline_tests::Node::new(), db: Db::new(engine) };
+    let (code, address) = (hq.node.invite("north"), north.node.address());
+    north.node.ok(&["join", &code, "--db", &north.url(), "--listen", &address]);
+    north.node.set("domains.shop.schedule", "{ live = false }");
+    north.node.start();
+    let york = &north.branch("york", Db::with(engine, &format!("{ITEMS} INSERT INTO item VALUES (4, 'rye', 40)")));
+    york.node.ok(&["sync"]).says(&["item", "Sync north first"]);
+    assert_eq!((north.count("item"), &york.sync()["level"]), (0, &false.into()));
+
+    north.sync();
+    assert_eq!(rows_moved(&york.sync()), [1, 0]);
+    level(hq, &[&north, york]);
+    assert_eq!(hq.count("item"), 4);
 }

@@ -11,6 +11,7 @@ on_engines!(
     edits_and_deletions_find_the_translated_row,
     lines_keyed_by_their_sale_follow_it,
     a_late_branch_gets_every_sale,
+    sales_are_translated_through_a_relay,
     a_restored_end_doubles_no_sale,
     an_id_given_out_again_after_a_restore_is_another_sale,
     rejecting_a_collision_discards_nothing
@@ -200,4 +201,22 @@ fn an_id_given_out_again_after_a_restore_is_another_sale(engine: Engine) {
     quieten(hq, &[leeds]);
     assert_receipts(&[hq, leeds], &["before", "after"]);
     assert_eq!(till_of(leeds, "506"), "after");
+}
+
+fn sales_are_translated_through_a_relay(engine: Engine) {
+    let hq = &Site::office(Db::with(engine, SALES));
+    let north = &hq.relay("north", Db::new(engine));
+    let [york, hull] = &["york", "hull"].map(|name| loaded(north, name, Db::new(engine)));
+    let sites = [(hq, "hq"), (north, "north"), (york, "york"), (hull, "hull")];
+    for (site, till) in sites {
+        assert_eq!(sell(site, till), "506");
+    }
+    sync_each(&[york, hull]);
+    north.node.ok(&["review", "approve", "--all"]);
+    quieten(hq, &[york, hull, north, york, hull]);
+    assert_receipts(&[hq, north, york, hull], &sites.map(|(_, till)| till));
+    for (site, till) in sites {
+        assert_eq!(till_of(site, "506"), till);
+    }
+    assert!(hq.node.config().contains(r#"key_collisions = "translate""#), "{}", hq.node.config());
 }

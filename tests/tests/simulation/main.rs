@@ -5,7 +5,6 @@
 //! committed value must be accounted for.
 //!
 //! `BRANCHLINE_SEEDS=FIRST..END` chooses other histories, and `BRANCHLINE_TRACE=1` prints each step.
-//! `BRANCHLINE_FILLED=1` lets nodes join with rows of their own. Some of those histories are known to fail.
 #![cfg(test)]
 
 mod application;

@@ -78,7 +78,7 @@ impl World {
                 Replica::install(store, &identity, settings).unwrap()
             } else {
                 // Some branches start from a copy of head office's tables.
-                if random.u8(..3) == 0 && std::env::var_os("BRANCHLINE_FILLED").is_some() {
+                if random.u8(..3) == 0 {
                     db.execute_batch(SCHEMA).unwrap();
                 }
                 Replica::join(store, &identity, settings, &nodes[upstream].replica.charter().unwrap()).unwrap().0

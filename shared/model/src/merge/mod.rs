@@ -278,11 +278,15 @@ impl Merge<'_> {
                 differing.push(at);
             }
             *row.cell_mut(edit.slot) = Cell { mark: self.received(old.mark, edit.stamp), print };
-            if let Some((ours, theirs)) = self.counters(&row, edit).filter(|_| !theirs.lineage.dead) {
+            if theirs.lineage.dead {
+                continue;
+            } else if self.context.counters.contains(&edit.slot)
+                && let Some((ours, theirs)) = self.counters(&row, edit)
+            {
                 let counter = if row.stored_counter(edit.slot).is_some() { ours.join(&theirs) } else { theirs.clone() };
                 sums.extend(counter.amount().map(|sum| (at, sum)));
                 self.keep_counter(&mut row, edit.slot, counter, &theirs);
-            } else if !theirs.lineage.dead && !row.counters.is_empty() {
+            } else if !row.counters.is_empty() {
                 row.set_counter(edit.slot, None);
             }
         }

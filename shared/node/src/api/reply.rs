@@ -97,6 +97,8 @@ pub struct Run {
     pub outdated: u64,
     /// Every table was checked both ways, and neither end had anything left to send.
     pub level: bool,
+    /// Tables that did not sync, because upstream is a relay that has not had them yet.
+    pub unready: Vec<String>,
     pub dry_run: bool,
     pub upstream: String,
     /// The tables that were filled before joining, at their first run.

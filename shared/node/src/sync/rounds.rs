@@ -131,7 +131,9 @@ impl<'a> Rounds<'a> {
             self.greet().await?;
             let more = (moved && ways == Ways::Both) || (self.renamed && ways != Ways::Only(Way::Download));
             if !more || self.order.dry_run {
-                self.report.level = !moved && !more && ways == Ways::Both && self.order.only.is_empty();
+                self.report.unready = self.upstream.unready();
+                let whole = ways == Ways::Both && self.order.only.is_empty() && self.report.unready.is_empty();
+                self.report.level = !moved && !more && whole;
                 break;
             }
         }

@@ -73,6 +73,7 @@ impl Wire {
         }
     }
 
+    #[inline]
     pub fn decode(self, bytes: &[u8]) -> Option<Value> {
         let int4 = || bytes.try_into().ok().map(i32::from_be_bytes);
         let int8 = || bytes.try_into().ok().map(i64::from_be_bytes);
@@ -138,6 +139,7 @@ impl Wire {
     }
 }
 
+#[inline]
 fn field(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
     out.extend(i32::try_from(bytes.len()).ok()?.to_be_bytes());
     out.extend_from_slice(bytes);
@@ -200,8 +202,11 @@ impl Array {
     }
 }
 
-/// The data of a binary `COPY` into columns of these kinds, if every value has a binary form.
-pub fn copy_data(kinds: &[&Kind], values: &[&Value]) -> Option<Vec<u8>> {
+pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const COPY_TRAILER: [u8; 2] = (-1i16).to_be_bytes();
+
+/// Rows as the data of a binary `COPY` into columns of these kinds, or `None` unless every value has a binary form.
+pub fn copy_rows(kinds: &[&Kind], values: &[&Value]) -> Option<Vec<u8>> {
     if kinds.contains(&&Kind::Other) {
         return None;
     }
@@ -209,9 +214,8 @@ pub fn copy_data(kinds: &[&Kind], values: &[&Value]) -> Option<Vec<u8>> {
         kinds.iter().map(|kind| (Wire::of(kind), **kind == Kind::Json { normalised: true })).collect();
     let width = i16::try_from(kinds.len()).ok().filter(|width| *width > 0)?.to_be_bytes();
     let mut out = Vec::with_capacity(values.len() * 24);
-    out.extend(b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0");
     for row in values.chunks_exact(kinds.len()) {
-        out.extend(width);
+        out.extend_from_slice(&width);
         for (value, (wire, jsonb)) in row.iter().zip(&columns) {
             if *jsonb && !value.is_null() {
                 // Its text, after the number of the format.
@@ -221,6 +225,5 @@ pub fn copy_data(kinds: &[&Kind], values: &[&Value]) -> Option<Vec<u8>> {
             }
         }
     }
-    out.extend((-1i16).to_be_bytes());
     Some(out)
 }

@@ -19,13 +19,21 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
         text.push('-');
     }
     let start = text.len();
-    text.extend((0..=weight).flat_map(digits).skip_while(|digit| *digit == '0'));
+    for at in 0..=weight {
+        for digit in digits(at) {
+            if digit != '0' || text.len() > start {
+                text.push(digit);
+            }
+        }
+    }
     if text.len() == start {
         text.push('0');
     }
     if scale > 0 {
         text.push('.');
-        text.extend((weight + 1..).flat_map(digits).take(scale));
+        let end = text.len() + scale;
+        (weight + 1..).take(scale.div_ceil(4)).for_each(|at| digits(at).into_iter().for_each(|digit| text.push(digit)));
+        text.truncate(end);
     }
     Some(text)
 }

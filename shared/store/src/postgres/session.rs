@@ -12,7 +12,7 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Encode, PgConnection, Postgres, Row as _, Type};
 use url::Url;
 
-use super::binary::{Array, Wire};
+use super::binary::{Array, COPY_HEADER, COPY_TRAILER, Wire};
 use super::connect::connect;
 use super::fault::{Fault, Outcome};
 use super::sql::join;
@@ -190,12 +190,15 @@ impl Session {
         Ok(rows)
     }
 
-    /// Runs a `COPY … FROM STDIN`, and returns how many rows it stored.
-    pub fn copy(&mut self, sql: &str, data: &[u8]) -> Outcome<u64> {
+    /// Runs a binary `COPY … FROM STDIN`, and returns how many rows it stored. The server works on the first rows
+    /// while the next are made.
+    pub fn copy(&mut self, sql: &str, rows: impl Iterator<Item = Vec<u8>>) -> Outcome<u64> {
         Ok(self.runtime.ask(async {
             let mut copy = self.connection.copy_in_raw(sql).await?;
-            for piece in data.chunks(PIECE) {
-                copy.send(piece).await?;
+            for data in [COPY_HEADER.to_vec()].into_iter().chain(rows).chain([COPY_TRAILER.to_vec()]) {
+                for piece in data.chunks(PIECE) {
+                    copy.send(piece).await?;
+                }
             }
             copy.finish().await
         })?)

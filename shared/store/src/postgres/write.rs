@@ -1,6 +1,8 @@
 //! Writes the application's rows: all of one call, or none.
 
-use branchline_model::Kind;
+use std::cell::Cell;
+
+use branchline_model::{Kind, Value};
 use serde::Deserialize;
 
 use super::capture::WRITING;
@@ -12,6 +14,9 @@ use super::statement::{self, check_count, keeps_key};
 use super::{binary, sequences};
 use crate::{Refusal, RefusalKind, Verb, Write};
 
+/// Rows are encoded for a `COPY` this many at a time.
+const COPY_ROWS: usize = 500;
+
 /// A write, with what has to be done around it.
 struct Job<'a> {
     write: &'a Write<'a>,
@@ -20,6 +25,8 @@ struct Job<'a> {
     after: Vec<String>,
     /// Whether a trigger or rule may store other values than those given, which then need hints.
     rewritten: bool,
+    /// Only its first rows had a binary form and went by `COPY`.
+    split: Cell<bool>,
 }
 
 #[derive(Deserialize)]
@@ -44,7 +51,8 @@ pub fn write(session: &mut Session, writes: &[Write]) -> Outcome<Result<(), Refu
     let done = attempt(session, &jobs, |session| {
         jobs.iter().try_for_each(|job| job.run(session).map_err(|fault| fault.blame_rows(job.relation.table)))
     })?;
-    let several_statements = || jobs.iter().flat_map(Job::batches).nth(1).is_some();
+    let several_statements =
+        || first.split.get() || jobs.iter().flat_map(|job| job.batches(job.write.values)).nth(1).is_some();
     let done = match done.map_err(|fault| fault.blame_rows(table)) {
         // One statement cannot see its own writes, so it is the second choice.
         Err(Fault::Refused(refusal)) if refusal.kind == RefusalKind::ForeignKey && several_statements() => {
@@ -105,7 +113,7 @@ impl<'a> Job<'a> {
                 after.push(format!("{alter} ALWAYS"));
             }
         }
-        Ok(Self { write, relation, before, after, rewritten })
+        Ok(Self { write, relation, before, after, rewritten, split: Cell::new(false) })
     }
 
     fn run(&self, session: &mut Session) -> Outcome<()> {
@@ -114,22 +122,27 @@ impl<'a> Job<'a> {
         session.run(&format!("SET LOCAL {WRITING} = '{unhinted}'"))?;
         let fields = self.relation.fields(write.columns)?;
         let kinds: Vec<&Kind> = fields.iter().map(|field| &field.column.kind).collect();
-        if write.verb == Verb::Insert
-            && let Some(data) = binary::copy_data(&kinds, write.values)
-        {
+        let mut rest = write.values;
+        let pieces = write.values.chunks(COPY_ROWS * write.width().max(1)).filter(|_| write.verb == Verb::Insert);
+        let mut data = pieces.map_while(|values| Some((values.len(), binary::copy_rows(&kinds, values)?))).peekable();
+        if data.peek().is_some() {
             let (table, names) = (&self.relation.name, list(fields.iter().map(Field::name)));
-            let stored = session.copy(&format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)"), &data)?;
-            return check_count(write, stored);
+            let data = data.map(|(count, data)| {
+                rest = &rest[count..];
+                data
+            });
+            let stored = session.copy(&format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)"), data)?;
+            check_count(&Write { values: &write.values[..write.values.len() - rest.len()], ..*write }, stored)?;
+            self.split.set(!rest.is_empty());
         }
-        self.batches().try_for_each(|write| match self.relation.native.has_rules {
+        self.batches(rest).try_for_each(|write| match self.relation.native.has_rules {
             true => statement::alone(session, &self.relation, &write),
             false => statement::together(session, &[(&self.relation, &write)]),
         })
     }
 
-    fn batches(&self) -> impl Iterator<Item = Write<'a>> {
-        batches(self.write.values, self.write.width(), |value| value.size())
-            .map(|values| Write { values, ..*self.write })
+    fn batches(&self, values: &'a [&'a Value]) -> impl Iterator<Item = Write<'a>> {
+        batches(values, self.write.width(), |value| value.size()).map(|values| Write { values, ..*self.write })
     }
 }
 

@@ -24,7 +24,7 @@ pub fn adopt(
     let mut pairs = upstream.pairs(catalog, Link::Upstream);
     pairs.retain(|Pair { table, stand, .. }| {
         let untouched = stand.cursor == Cursor::Start && !known.cursors.contains_key(&table.id());
-        untouched && !table.entry.rebuilt && !known.adopted.contains(&table.id())
+        untouched && !stand.unready && !table.entry.rebuilt && !known.adopted.contains(&table.id())
     });
     let (mut comparer, mut reports) = (Comparer { session, catalog, ask, watch }, Vec::new());
     if pairs.is_empty() {

@@ -21,7 +21,7 @@ use self::round::{Flow, Round};
 use self::route::Route;
 use crate::catalog::Catalog;
 use crate::fold::{Stride, fold, look_for_unhinted, scan_step};
-use crate::position::{Pair, Position};
+use crate::position::{Pair, Position, unready};
 use crate::session::{Scope, Session};
 use crate::state::history::names;
 use crate::state::neighbour::Neighbour;
@@ -39,16 +39,14 @@ pub fn package(
     out: &mut (dyn Write + Send),
     watch: &dyn Watch,
 ) -> Result<Packed> {
-    let mut pairs = outgoing(catalog, link, position);
-    if !only.is_empty() {
-        let chosen = only.iter().map(|name| table_named(catalog, name)).collect::<Result<Vec<_>>>()?;
-        pairs.retain(|pair| chosen.contains(&pair.table.at));
-    }
-    let fresh = |work: &mut Work<'_>| pairs.iter().any(|pair| work.head.tally(pair.table.id()).fresh_since.is_some());
-    let (first, neighbour) = session.transact(catalog, Mode::Read, Scope::Records, |work| {
+    let chosen = only.iter().map(|name| table_named(catalog, name)).collect::<Result<Vec<_>>>()?;
+    let (pairs, first, neighbour) = session.transact(catalog, Mode::Read, Scope::Records, |work| {
+        let mut pairs = outgoing(work, catalog, link, position)?;
+        pairs.retain(|pair| only.is_empty() || chosen.contains(&pair.table.at));
+        let fresh = pairs.iter().any(|it| work.head.tally(it.table.id()).fresh_since.is_some());
         // Rows of an older table would come after their children.
         let alone = pairs.iter().all(|it| work.head.tally(it.table.id()).point.seq == Seq(0));
-        Ok((alone && fresh(work), Neighbour::load(&mut work.records, link)?))
+        Ok((pairs, fresh && alone, Neighbour::load(&mut work.records, link)?))
     })?;
     if !first {
         look_for_unhinted(session, catalog)?;
@@ -189,8 +187,16 @@ impl<'r> Reader<'_, 'r> {
     }
 }
 
-fn outgoing<'a>(catalog: &'a Catalog, link: Link, position: &'a Position) -> Vec<Pair<'a>> {
-    position.pairs(catalog, link).into_iter().filter(|pair| pair.table.sends(link)).collect()
+fn outgoing<'a>(
+    work: &mut Work<'_>,
+    catalog: &'a Catalog,
+    link: Link,
+    position: &'a Position,
+) -> Result<Vec<Pair<'a>>> {
+    let unready = unready(work, link)?;
+    let flows =
+        |Pair { table, stand, .. }: &Pair<'_>| table.sends(link) && !stand.unready && !unready.contains(&table.id());
+    Ok(position.pairs(catalog, link).into_iter().filter(flows).collect())
 }
 
 fn level(work: &mut Work<'_>, pair: &Pair<'_>) -> bool {
@@ -198,7 +204,7 @@ fn level(work: &mut Work<'_>, pair: &Pair<'_>) -> bool {
 }
 
 pub fn has_news(work: &mut Work<'_>, link: Link, position: &Position) -> Result<bool> {
-    let behind = !outgoing(work.catalog, link, position).iter().all(|pair| level(work, pair));
+    let behind = !outgoing(work, work.catalog, link, position)?.iter().all(|pair| level(work, pair));
     Ok(behind || !work.unscanned().is_empty() || !work.hinted(1)?.is_empty())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use branchline_model::{Audience, Key, Row, Seq, Value};
+use branchline_model::{Audience, Key, Mark, Row, Seq, Value};
 use branchline_store::{Lock, Mode};
 
 use super::encoder::{Piece, Rows};
@@ -153,7 +153,12 @@ impl Task {
         let audience = Audience { link: route.link, after, everything, slots: &route.slots };
         let (mut rows, next) = self.take(work, route)?;
         let looked_at = rows.len();
-        rows.retain(|it| audience.wants(&it.tracked));
+        // A row that was asked for may have come from the asker since.
+        let fresh_from_there =
+            |mark: &Mark| mark.via == Some(route.link) && mark.down > after && !mark.due(route.link, after);
+        rows.retain(|it| {
+            audience.wants(&it.tracked) && (route.everything || !it.tracked.marks().all(fresh_from_there))
+        });
         if !self.burying {
             let Some(bytes) = fill(work, route, &mut rows)? else {
                 self.rows = (self.rows / 8).max(1);
