@@ -17,7 +17,7 @@ use crate::frame::{self, MAX_FRAME, MESSAGE};
 use crate::{Authority, Caller, Connection, Error, Fault, Fingerprint, Key, Pace, Result, tls};
 
 /// The version of everything that follows it in the hello.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 /// All that a caller may send before its hello is complete, TLS included.
 pub const STRANGER_BYTES: u64 = 16 << 10;
 

@@ -57,25 +57,26 @@ impl Audience<'_> {
     /// What the audience has not had of `row`. `value` gives a slot's present value, and `key` is left empty.
     pub fn change(&self, row: &Tracked, mut value: impl FnMut(usize) -> Value) -> Change {
         let whole = self.wants_whole(row);
-        let mut edits = Vec::with_capacity(if whole { self.slots.len() } else { 1 });
-        for (place, slot) in self.slots.iter().enumerate() {
+        let edit = |(place, slot): (usize, &usize)| {
             let mark = row.cell(*slot).mark;
-            let due = mark.due(self.link, self.after);
-            if whole || due {
-                edits.push(Edit {
-                    slot: place,
-                    value: if row.alive() { value(*slot) } else { Value::Null },
-                    stamp: mark.stamp,
-                    base: if due && self.link == Link::Upstream { mark.base } else { mark.stamp },
-                    confirmed: None,
-                    counter: row
-                        .stored_counter(*slot)
-                        .filter(|it| row.alive() && !it.is_plain())
-                        .cloned()
-                        .map(Box::new),
-                });
+            Edit {
+                slot: place,
+                stamp: mark.stamp,
+                base: if self.link == Link::Upstream && mark.due(self.link, self.after) {
+                    mark.base
+                } else {
+                    mark.stamp
+                },
+                confirmed: None,
+                counter: row.stored_counter(*slot).filter(|it| row.alive() && !it.is_plain()).cloned().map(Box::new),
+                value: if row.alive() { value(*slot) } else { Value::Null },
             }
-        }
+        };
+        let slots = self.slots.iter().enumerate();
+        let edits = match whole {
+            true => slots.map(edit).collect(),
+            false => slots.filter(|(_, slot)| row.cell(**slot).mark.due(self.link, self.after)).map(edit).collect(),
+        };
         let moved_to = row.moved_to.as_ref().and_then(|key| key.values().ok());
         Change { lineage: row.lineage.clone(), stamp: row.mark.stamp, whole, edits, moved_to, ..Change::default() }
     }

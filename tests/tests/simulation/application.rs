@@ -73,13 +73,16 @@ pub struct Ledger {
     pub replaced: BTreeMap<String, String>,
     /// Rows that were inserted, deleted or given another key somewhere.
     pub unsteady: BTreeSet<String>,
-    /// By row of `stock` and node, what was sold.
-    pub sold: [[i64; 5]; 2],
+    /// By row of `stock` and node, what was sold, if anything.
+    pub sold: [[Option<i64>; 5]; 2],
+    /// The application never deletes a sale, so sync has no reason to.
+    pub keeps_sales: bool,
+    pub sales: usize,
 }
 
 impl Ledger {
-    pub fn new(db: &Connection) -> Self {
-        Self { serial: 100, standing: tokens(db).into_keys().collect(), ..Self::default() }
+    pub fn new(db: &Connection, keeps_sales: bool) -> Self {
+        Self { serial: 100, keeps_sales, sales: 2, standing: tokens(db).into_keys().collect(), ..Self::default() }
     }
 
     pub fn number(&mut self) -> u64 {
@@ -111,7 +114,7 @@ impl Ledger {
         let statement = match (table, random.u8(..20)) {
             ("stock", count) => {
                 let (item, count) = (random.usize(..2), i64::from(count) - 4);
-                self.sold[item][node] +=
+                *self.sold[item][node].get_or_insert(0) +=
                     count * rows(db, &format!("SELECT 1 FROM stock WHERE id = {item}")).len() as i64;
                 format!("UPDATE stock SET count = count - ({count}) WHERE id = {item}")
             }
@@ -131,9 +134,12 @@ impl Ledger {
                 set(&first, "NULL".into()) + &set(&second, sql(&email(&first))) + &set(&first, sql(&email(&second)))
             }
             ("customer" | "line" | "staff", ..17) => format!("UPDATE {table} SET id = {id} WHERE id = {row}"),
+            ("sale", _) if self.keeps_sales => return None,
             _ => format!("DELETE FROM {table} WHERE id = {row}"),
         };
-        self.commit(db, &statement).then_some(statement)
+        let committed = self.commit(db, &statement);
+        self.sales += usize::from(committed && statement.starts_with("INSERT INTO sale"));
+        committed.then_some(statement)
     }
 
     pub fn commit(&mut self, db: &Connection, statement: &str) -> bool {

@@ -41,6 +41,8 @@ pub struct World {
     /// By row of `stock`: a node that had sold some was restored, which may have taken sales with it.
     uncertain: [bool; 2],
     overruled: BTreeSet<String>,
+    /// Proposed deletions of rows that no application deleted.
+    unfounded: Vec<String>,
     restores: bool,
     trace: bool,
 }
@@ -85,8 +87,18 @@ impl World {
             };
             nodes.push(Node { db, machine, replica, backup: None, spool: [None, None] });
         }
-        let (ledger, trace) = (Ledger::new(&nodes[0].db), std::env::var_os("BRANCHLINE_TRACE").is_some());
-        Self { random, nodes, ledger, uncertain: [false; 2], overruled: BTreeSet::new(), restores, trace }
+        let (ledger, trace) =
+            (Ledger::new(&nodes[0].db, seed.is_multiple_of(2)), std::env::var_os("BRANCHLINE_TRACE").is_some());
+        Self {
+            random,
+            nodes,
+            ledger,
+            uncertain: [false; 2],
+            overruled: BTreeSet::new(),
+            unfounded: Vec::new(),
+            restores,
+            trace,
+        }
     }
 
     fn say(&self, what: impl FnOnce() -> String) {
@@ -215,6 +227,8 @@ impl World {
     fn review(&mut self, at: usize) -> Vec<Item> {
         let mut items = Vec::new();
         self.nodes[at].replica.review(&Selection::default(), &mut collect(&mut items)).unwrap();
+        let unfounded = |item: &&Item| self.ledger.keeps_sales && item.kind == Kind::Deletion && item.table == "sale";
+        self.unfounded.extend(items.iter().find(unfounded).map(|item| format!("n{at} {}", describe(item))));
         items
     }
 
@@ -272,7 +286,7 @@ impl World {
         let left: BTreeSet<String> = (0..self.nodes.len()).flat_map(|at| self.accounted(at)).collect();
         self.ledger.standing.retain(|token| left.contains(token) || !had.contains(token));
         self.ledger.replaced.clear();
-        (0..2).for_each(|item| self.uncertain[item] |= self.ledger.sold[item][at] != 0);
+        (0..2).for_each(|item| self.uncertain[item] |= self.ledger.sold[item][at].is_some());
     }
 
     /// The tokens that a node has in its tables, its review, its log or its bin.
@@ -313,12 +327,25 @@ impl World {
                 return Err(format!("n{at} differs from head office: {}", difference(&expected, &rows)));
             }
         }
+        if let Some(item) = self.unfounded.first() {
+            return Err(format!("nobody deleted it: {item}"));
+        }
+        // Sales that were there before joining are doubled if they are called each node's own.
+        let sales = expected.iter().filter(|row| row.starts_with("sale")).count();
+        let exact = !self.overruled.contains("sale");
+        if self.ledger.keeps_sales
+            && !self.restores
+            && (sales < self.ledger.sales || (exact && sales > self.ledger.sales))
+        {
+            return Err(format!("{sales} sales stand of {}", self.ledger.sales));
+        }
         let accounted: BTreeSet<String> = (0..self.nodes.len()).flat_map(|at| self.accounted(at)).collect();
         if let Some(token) = self.ledger.standing.difference(&accounted).next() {
             return Err(format!("{token} is lost"));
         }
         for item in (0..2).filter(|item| !self.uncertain[*item] && !self.overruled.contains("stock")) {
-            let row = format!("stock({item},NULL,NULL,{})", 1000 - self.ledger.sold[item].iter().sum::<i64>());
+            let row =
+                format!("stock({item},NULL,NULL,{})", 1000 - self.ledger.sold[item].iter().flatten().sum::<i64>());
             if !expected.contains(&row) {
                 return Err(format!("{row} is not among {:?}", &expected[expected.len() - 2..]));
             }

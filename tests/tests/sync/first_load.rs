@@ -9,6 +9,7 @@ on_engines!(
     existing_tables_match_whatever_their_case_and_underscores,
     rows_that_the_branch_already_has_are_kept_and_sent,
     an_excluded_table_stays_at_home,
+    a_large_load_makes_way_for_rows_that_it_did_not_expect,
 );
 
 fn join_creates_tables_with_their_rules_and_moves_no_rows(engine: Engine) {
@@ -82,4 +83,25 @@ fn an_excluded_table_stays_at_home(engine: Engine) {
     let branch = hq.branch("leeds", Db::new(engine));
     assert_eq!(rows_moved(&branch.sync()), [0, 3]);
     assert_eq!(branch.tables(), ["item"]);
+}
+
+/// Far enough into a large load for its parts to be prepared ahead, on the assumption that all their rows are new.
+fn a_large_load_makes_way_for_rows_that_it_did_not_expect(engine: Engine) {
+    let tables = |check: &str| {
+        ["a", "b", "c"].map(|name| format!("CREATE TABLE {name} (id INT PRIMARY KEY, n INT {check});")).concat()
+    };
+    let fill = "INSERT INTO a SELECT n * 2, n FROM <1..45000>; INSERT INTO b SELECT n * 2, n + 50000 FROM <1..9000>;
+        INSERT INTO c SELECT n * 2, n FROM <1..9000>";
+    let hq = Site::office(Db::with(engine, &(tables("") + fill)));
+    let branch = hq.branch("leeds", Db::with(engine, &tables("CHECK (n <> 55000)")));
+    // Among the keys of a part, beyond them, and equal to one that is on its way.
+    hq.run("UPDATE b SET n = 0 WHERE id = 4000; INSERT INTO a VALUES (999999, 0)");
+    branch.run("INSERT INTO a VALUES (500001, 0); INSERT INTO c VALUES (9001, 0), (10000, 5000)");
+    branch.sync_leaving(&["held b id=10000"]);
+    hq.run("UPDATE b SET n = 1 WHERE id = 10000; UPDATE a SET n = -1 WHERE id IN (2, 80000, 90000, 500001, 999999)");
+    assert_eq!(rows_moved(&branch.settle(&hq)), [0, 6]);
+    for site in [&hq, &branch] {
+        let found = site.node.json(0, &["recover"]);
+        assert_eq!([&found["new"], &found["modified"], &found["deleted"]], [0; 3]);
+    }
 }

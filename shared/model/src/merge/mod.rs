@@ -4,6 +4,7 @@
 //! except over an edit of its own that upstream had not seen. Whatever loses is returned as a [`Loss`].
 
 mod columns;
+mod copies;
 
 use std::cmp::Ordering;
 
@@ -114,34 +115,17 @@ pub fn merge_new(theirs: &Change, link: Link, seq: Seq) -> Option<Tracked> {
 }
 
 pub fn merge(ours: Option<&Tracked>, theirs: &Change, context: &Context<'_>) -> Result<Merged, Question> {
-    let merge = Merge { theirs, context, downward: context.link == Link::Upstream };
+    let downward = context.link == Link::Upstream;
+    let named = ours.filter(|_| !downward).and_then(|ours| copies::name_original(theirs, ours));
+    let theirs = named.as_ref().unwrap_or(theirs);
+    let merge = Merge { theirs, context, downward };
     match ours {
         None => merge.take_row(None),
         Some(ours) if ours.lineage.birth == theirs.lineage.birth => merge.same_birth(ours),
-        Some(ours) if merge.downward && ours.lineage.copy_of(&theirs.lineage) => {
-            let ours = Tracked { lineage: ours.lineage.as_copy_of(&theirs.lineage, theirs.stamp), ..ours.clone() };
-            merge.same_birth(&ours).map(|merged| Merged { tracked: merged.tracked.or(Some(ours)), ..merged })
-        }
-        Some(ours) if !merge.downward && theirs.lineage.copy_of(&ours.lineage) => {
-            Merge { theirs: &of_original(theirs, ours), ..merge }.same_birth(ours)
-        }
+        Some(ours) if downward && ours.lineage.copy_of(&theirs.lineage) => merge.onto_copy(ours),
+        Some(ours) if !downward && theirs.lineage.copy_of(&ours.lineage) => merge.onto_original(ours),
         Some(ours) => merge.other_birth(ours),
     }
-}
-
-/// A change to an adopted row as one to its original, whose edits up to the adoption it has seen.
-fn of_original(change: &Change, original: &Tracked) -> Change {
-    let mut new =
-        Change { lineage: change.lineage.as_copy_of(&original.lineage, original.mark.stamp), ..change.clone() };
-    for edit in &mut new.edits {
-        let seen = original.cell(edit.slot).mark.stamp;
-        for stamp in [&mut edit.stamp, &mut edit.base] {
-            if *stamp == Stamp::ADOPTED && seen.time <= change.lineage.birth.time {
-                *stamp = seen;
-            }
-        }
-    }
-    new
 }
 
 struct Merge<'a> {
@@ -261,9 +245,10 @@ impl Merge<'_> {
         let mut row = Tracked {
             lineage: theirs.lineage.clone(),
             mark: self.received(Mark::default(), theirs.stamp),
-            cells: ours
-                .filter(|_| was_alive)
-                .map_or_else(|| Vec::with_capacity(theirs.edits.len()), |ours| ours.cells.clone()),
+            cells: ours.filter(|_| was_alive).map_or_else(
+                || vec![Cell::default(); theirs.edits.last().map_or(0, |edit| edit.slot + 1)],
+                |ours| ours.cells.clone(),
+            ),
             moved_to: theirs.moved_to.as_ref().map(Key::of),
             content: Vec::new(),
             // A new life goes on counting where the last one stopped.
@@ -277,7 +262,8 @@ impl Merge<'_> {
             if was_alive && old.print != print {
                 differing.push(at);
             }
-            *row.cell_mut(edit.slot) = Cell { mark: self.received(old.mark, edit.stamp), print };
+            let cell = row.cell_mut(edit.slot);
+            (cell.mark, cell.print) = (self.received(old.mark, edit.stamp), print);
             if theirs.lineage.dead {
                 continue;
             } else if self.context.counters.contains(&edit.slot)

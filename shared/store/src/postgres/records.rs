@@ -8,8 +8,10 @@ use super::binary::{Array, Wire};
 use super::fault::Outcome;
 use super::install::RECORDS;
 use super::session::Session;
-use super::sql::{batches, bounded};
+use super::sql::{STATEMENT_BYTES, batches, bounded};
 use crate::Record;
+
+const PUT_BYTES: usize = 192 << 10;
 
 pub fn get(session: &mut Session, keys: &[&[u8]]) -> Outcome<Vec<Option<Vec<u8>>>> {
     let sql = format!("SELECT (SELECT content FROM {RECORDS} WHERE key = wanted) FROM unnest($1) AS wanted");
@@ -33,11 +35,14 @@ pub fn put(session: &mut Session, records: &[Record]) -> Outcome<()> {
     let sql = format!(
         "INSERT INTO {RECORDS} SELECT unnest($1), unnest($2) ON CONFLICT (key) DO UPDATE SET content = excluded.content"
     );
-    batches(records, 1, |(key, content)| key.len() + content.len()).try_for_each(|records| {
-        let keys = Array::of_bytes(records.iter().map(|(key, _)| key.as_slice()))?;
-        let contents = Array::of_bytes(records.iter().map(|(_, content)| content.as_slice()))?;
-        session.execute(&sql, vec![keys, contents]).map(drop)
-    })
+    // Both ends copy a statement several times, which is much cheaper while it fits the processor's cache.
+    batches(records, 1, |(key, content)| (key.len() + content.len()) * (STATEMENT_BYTES / PUT_BYTES)).try_for_each(
+        |records| {
+            let keys = Array::of_bytes(records.iter().map(|(key, _)| key.as_slice()))?;
+            let contents = Array::of_bytes(records.iter().map(|(_, content)| content.as_slice()))?;
+            session.execute(&sql, vec![keys, contents]).map(drop)
+        },
+    )
 }
 
 pub fn remove(session: &mut Session, keys: &[&[u8]]) -> Outcome<()> {

@@ -44,8 +44,8 @@ pub struct Part<'a> {
 #[derive(Clone, Copy)]
 pub struct Plan {
     pub pace: Pace,
-    /// The number that its commit will probably have. Without one, it is no load.
-    pub seq: Option<Seq>,
+    /// The number that its commit will probably have.
+    pub seq: Seq,
     /// The table whose last load was not as foreseen.
     pub declined: Option<usize>,
 }
@@ -66,6 +66,8 @@ struct Filling<'a> {
     part: Part<'a>,
     load: Option<Load<'a, NewRows>>,
     bytes: usize,
+    /// A load with fewer rows does not end the part.
+    fewest: usize,
 }
 
 impl<'a, R: Read> Intake<'a, R> {
@@ -77,7 +79,8 @@ impl<'a, R: Read> Intake<'a, R> {
 
     /// Gives `each` the parts after the first `committed` rows, for as long as it answers with a plan for the next.
     pub fn read(mut self, committed: u64, plan: Plan, mut each: impl FnMut(Part<'a>) -> Option<Plan>) -> Result<()> {
-        let mut filling = Filling::new(plan);
+        // An ordinary package must stay one part.
+        let mut filling = Filling::new(plan, plan.pace.rows);
         loop {
             let (id, chunk) = match self.reader.read()? {
                 Frame::Rows { table, chunk } => (table, Chunk::new(chunk)),
@@ -104,7 +107,7 @@ impl<'a, R: Read> Intake<'a, R> {
                     let arrival = inlet.arrival(change, |slot| rounded.push((inlet.table.at, slot)));
                     if !filling.make_room(&inlet, &arrival)? {
                         let Some(plan) = each(self.finish(filling)?) else { return Ok(()) };
-                        filling = Filling::new(plan);
+                        filling = Filling::new(plan, FEWEST_LOADED);
                     }
                     filling.part.rounded.extend(rounded);
                     filling.push((self.catalog, self.link), &inlet, arrival, (&chunk, at));
@@ -143,8 +146,8 @@ impl<'a, R: Read> Intake<'a, R> {
 }
 
 impl<'a> Filling<'a> {
-    fn new(plan: Plan) -> Self {
-        Self { plan, part: Part::default(), load: None, bytes: 0 }
+    fn new(plan: Plan, fewest: usize) -> Self {
+        Self { plan, part: Part::default(), load: None, bytes: 0, fewest }
     }
 
     /// Says whether this row can join the part. A short load that cannot take it becomes arrivals.
@@ -154,7 +157,7 @@ impl<'a> Filling<'a> {
             Some(load) if Arc::ptr_eq(&load.inlet, inlet) && load.takes(arrival) => {
                 return Ok(self.part.length < self.plan.pace.new_rows());
             }
-            Some(_) if self.part.length >= FEWEST_LOADED => return Ok(false),
+            Some(_) if self.part.length >= self.fewest => return Ok(false),
             Some(load) => {
                 self.part.arrivals.insert(load.inlet.table.at, load.arrivals()?);
                 self.load = None;
@@ -172,13 +175,17 @@ impl<'a> Filling<'a> {
         place: (&Chunk, usize),
     ) {
         let at = inlet.table.at;
-        if let Some(seq) = self.plan.seq.filter(|_| self.part.length == 0 && self.plan.declined != Some(at)) {
-            self.load = Load::begin(catalog, inlet, seq, self.plan.pace.new_rows()).filter(|load| load.takes(&arrival));
+        if self.part.length == 0 && self.plan.declined != Some(at) {
+            self.load = Load::begin(catalog, inlet, self.plan.seq).filter(|load| load.takes(&arrival));
         }
         self.part.inlets.entry(at).or_insert_with(|| inlet.clone());
         (self.part.length, self.bytes) = (self.part.length + 1, self.bytes + arrival.change.size());
         match &mut self.load {
-            Some(load) => load.push(arrival, link, place),
+            Some(load) => {
+                // Growing step by step would copy them all.
+                load.reserve(if self.part.length == FEWEST_LOADED { self.plan.pace.new_rows() } else { 0 });
+                load.push(arrival, link, place);
+            }
             None => self.part.arrivals.entry(at).or_default().push(arrival),
         }
     }

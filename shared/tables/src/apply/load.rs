@@ -31,7 +31,7 @@ pub struct Load<'a, T = NewPages> {
 
 impl<'a> Load<'a, NewRows> {
     /// `None` for a table whose rows need more than inserting.
-    pub fn begin(catalog: &Catalog, inlet: &Arc<Inlet<'a>>, seq: Seq, rows: usize) -> Option<Self> {
+    pub fn begin(catalog: &Catalog, inlet: &Arc<Inlet<'a>>, seq: Seq) -> Option<Self> {
         let (table, width) = (inlet.table, inlet.section.slots.len());
         let plain = !table.keyless()
             && !table.translated()
@@ -42,9 +42,14 @@ impl<'a> Load<'a, NewRows> {
         plain.then(|| Self {
             inlet: inlet.clone(),
             tracking: NewRows::new(seq),
-            values: Vec::with_capacity(rows * (table.key_width() + width).min(32)),
+            values: Vec::new(),
             source: Vec::new(),
         })
+    }
+
+    pub fn reserve(&mut self, rows: usize) {
+        let width = self.inlet.table.key_width() + self.inlet.section.slots.len();
+        self.values.reserve((rows * width.min(32)).saturating_sub(self.values.len()));
     }
 
     pub fn takes(&self, arrival: &Arrival) -> bool {

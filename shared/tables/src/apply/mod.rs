@@ -56,17 +56,17 @@ pub fn apply(
 ) -> Result<Applied> {
     let intake = Intake::open(package, catalog, link)?;
     let (start, mut pace) = (intake.start, session.pace());
-    let (mut progress, waiting) = session.transact(catalog, Mode::Read, Scope::Records, |work| {
+    let (mut progress, waiting, seq) = session.transact(catalog, Mode::Read, Scope::Records, |work| {
         let neighbour = Neighbour::load(&mut work.records, link)?;
-        Ok((resume(work, &neighbour, &start)?, work.waiting(Some(link))))
+        Ok((resume(work, &neighbour, &start)?, work.waiting(Some(link)), work.point.seq))
     })?;
     let mut applied = Applied { waiting, ..Applied::default() };
     if progress.finished {
         return Ok(applied);
     }
     let (committed, mut held_up) = (progress.rows, progress.rows > 0);
-    let first = Plan { pace, seq: None, declined: None };
-    let plan = &Mutex::new(Plan { pace: pace.further(), ..first });
+    let first = Plan { pace, seq, declined: None };
+    let plan = &Mutex::new(Plan { pace: pace.further(), seq: Seq(seq.0 + 1), ..first });
     std::thread::scope(|scope| -> Result<()> {
         // The next part is decoded while the database takes this one. That thread also frees the last one.
         let ((sender, parts), (spent, bin)) = (sync_channel(0), channel::<Part<'_>>());
@@ -85,7 +85,7 @@ pub fn apply(
             held_up |= done.settled.rows < part.length as u64;
             session.paced(&mut pace, Some(part.length));
             // The part after this one is already decoded.
-            let (seq, declined) = (Some(Seq(done.seq.0 + 2)), done.declined.or(plan.lock().declined));
+            let (seq, declined) = (Seq(done.seq.0 + 2), done.declined.or(plan.lock().declined));
             *plan.lock() = Plan { pace, seq, declined };
             progress = done.progress;
             applied = Applied { rows: part.rows, outdated: applied.outdated + done.settled.outdated, ..done.settled };
