@@ -533,6 +533,8 @@ export type Run = {
 	outdated: number,
 	/**  Every table was checked both ways, and neither end had anything left to send. */
 	level: boolean,
+	/**  Tables that did not sync, because upstream is a relay that has not had them yet. */
+	unready: string[],
 	dry_run: boolean,
 	upstream: string,
 	/**  The tables that were filled before joining, at their first run. */

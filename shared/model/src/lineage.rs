@@ -40,7 +40,9 @@ impl Lineage {
     pub(crate) fn as_copy_of(&self, original: &Self, changed: Stamp) -> Self {
         let kept_since = !original.dead && changed.time > self.birth.time;
         let life = original.life.saturating_sub(kept_since.into()).max(self.life);
-        Self { life, dead: self.dead, ..original.clone() }
+        let mut new = Self { life, dead: self.dead, ..original.clone() };
+        new.note_gone(&self.former);
+        new
     }
 
     /// Whether `other` is gone and this row took its key. An adopted row is gone if its original is.
@@ -55,8 +57,12 @@ impl Lineage {
 
     /// Notes that `other` is gone, with all that it replaced. Says whether any of that was news.
     pub fn replace(&mut self, other: &Self) -> bool {
+        self.note_gone(other.former.iter().chain([&other.birth]))
+    }
+
+    fn note_gone<'a>(&mut self, births: impl IntoIterator<Item = &'a Stamp>) -> bool {
         let mut news = false;
-        for gone in other.former.iter().chain([&other.birth]) {
+        for gone in births {
             let this_or_later = gone.node == self.birth.node && gone.time >= self.birth.time;
             if !this_or_later && !self.replaces(*gone) {
                 self.former.retain(|known| known.node != gone.node);
@@ -69,7 +75,9 @@ impl Lineage {
 
     /// Whether both rows were there when the later of two nodes began tracking, so one may be a copy of the other.
     pub fn enrolled_with(&self, other: &Self) -> bool {
-        let saw = |a: &Self, b: &Self| a.found && (b.found || b.birth.time <= a.birth.time);
+        // An adopted row is one of upstream's, and the time of its adoption says nothing about any other row.
+        let saw =
+            |a: &Self, b: &Self| a.found && (b.found || (b.birth.time <= a.birth.time && a.birth.node != NodeId(0)));
         saw(self, other) || saw(other, self)
     }
 

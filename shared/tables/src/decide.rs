@@ -1,6 +1,7 @@
 //! Carries out an administrator's decision. The answer is stored with each row first, so a crash cannot lose it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use branchline_model::{Answer, Differences, Key, Link, Question, Row};
 use branchline_store::{Lock, Mode};
@@ -9,7 +10,7 @@ use crate::apply::retry;
 use crate::catalog::{Catalog, Synced};
 use crate::listing::Filter;
 use crate::relatives::rows_with;
-use crate::session::{Scope, Session};
+use crate::session::{Scope, Session, changed};
 use crate::state::roster::Verdict;
 use crate::state::waiting::{Queue, Reason, Waiting};
 use crate::work::Work;
@@ -60,24 +61,18 @@ pub fn decide(
             refuse_unchosen(catalog, &covered, &chosen)?;
         }
     }
-    store_answers(session, catalog, &covered, decision)?;
-    for link in covered.keys().map(|(link, _)| *link).collect::<BTreeSet<_>>() {
-        retry(session, catalog, link, (true, None), watch)?;
-    }
-    let amended;
-    let translates = verdicts.values().any(|it| it.translate);
-    let catalog = if verdicts.is_empty() {
-        catalog
-    } else {
+    let (amended, translates) = (!verdicts.is_empty(), verdicts.values().any(|it| it.translate));
+    // First, or a crash could settle one row and forget what that says about its table.
+    if amended {
         session.decide(&Vec::from_iter(verdicts))?;
-        amended = session.catalog()?;
-        for link in
-            session.records(Mode::Read, |_, head| Ok(head.waiting.keys().map(|it| it.0).collect::<BTreeSet<_>>()))?
-        {
-            retry(session, &amended, link, (true, None), watch)?;
-        }
-        &amended
+    }
+    let catalog = &same_tables(catalog, session.catalog()?)?;
+    store_answers(session, catalog, &covered, decision)?;
+    let links: BTreeSet<Link> = match amended {
+        true => session.records(Mode::Read, |_, head| Ok(head.waiting.keys().map(|it| it.0).collect()))?,
+        false => covered.keys().map(|(link, _)| *link).collect(),
     };
+    links.into_iter().try_for_each(|link| retry(session, catalog, link, (true, None), watch).map(drop))?;
 
     let mut unsettled = BTreeSet::new();
     for ((link, at), rows) in &covered {
@@ -111,6 +106,12 @@ fn refuse_unchosen(catalog: &Catalog, covered: &Rows, chosen: &Rows) -> Result<(
     }
 }
 
+/// The `new` catalog, if positions in the `old` one hold for it.
+fn same_tables(old: &Catalog, new: Arc<Catalog>) -> Result<Arc<Catalog>> {
+    let same = old.tables.iter().map(Synced::id).eq(new.tables.iter().map(Synced::id));
+    same.then_some(new).ok_or_else(changed)
+}
+
 /// What a decision about this row says about its whole table.
 fn verdict(table: &Synced, waiting: &Waiting, decision: Decision) -> Option<Verdict> {
     let (translate, differences) = match (&waiting.reason, decision) {
@@ -138,6 +139,7 @@ fn answered(table: &Synced, waiting: &Waiting, decision: Decision) -> Option<Wai
     let question = match waiting.reason {
         // Two sales with one id are two sales. No decision may let one replace the other.
         Reason::Asked(Question::Collision) if table.serial_key || table.translated() => return None,
+        Reason::Asked(Question::Difference) if table.rules.differences == Differences::Own => return None,
         Reason::Asked(Question::Collision | Question::Difference) if answer == Answer::Reject => return None,
         Reason::Asked(Question::Incomplete) | Reason::Misfit { .. } => return None,
         Reason::Asked(question) => question,

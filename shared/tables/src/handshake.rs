@@ -1,14 +1,14 @@
 //! What two neighbours tell each other before and after packages: tables, rules, clock, positions and lost edits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use branchline_model::{Key, Link, NodeId, Schema, Stamp};
+use branchline_model::{Key, Link, NodeId, Question, Schema, Stamp};
 use branchline_store::Mode;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Synced};
 use crate::fold::{fold, rename_tracked};
 use crate::position::{Pair, Position};
 use crate::session::{Scope, Session};
@@ -17,6 +17,7 @@ use crate::state::history::{Batch, Names, Notice, learn_names, names, set_name};
 use crate::state::neighbour::{Cursor, Neighbour, Tried};
 use crate::state::records::{Shelf, decode, digest};
 use crate::state::roster::{Shape, Verdict};
+use crate::state::waiting::{Queue, Reason};
 use crate::work::Work;
 use crate::{Accepted, Peer, Result};
 
@@ -195,7 +196,8 @@ fn settle_contests(session: &mut Session, catalog: &Catalog, upstream: &Position
     for Pair { table, stand, .. } in
         upstream.pairs(catalog, Link::Upstream).into_iter().filter(|it| it.table.translated())
     {
-        let births: BTreeMap<Key, Stamp> = stand.contested.iter().cloned().collect();
+        let mut births = session.transact(catalog, Mode::Read, Scope::Records, |work| uncontested(work, table))?;
+        births.extend(stand.contested.iter().cloned());
         if births.is_empty() {
             continue;
         }
@@ -225,6 +227,21 @@ fn settle_contests(session: &mut Session, catalog: &Catalog, upstream: &Position
     Ok(renamed)
 }
 
+/// The rows here that collide with one which a restored upstream may have forgotten, and so will never contest.
+fn uncontested(work: &mut Work<'_>, table: &Synced) -> Result<BTreeMap<Key, Stamp>> {
+    let mut keys = BTreeSet::new();
+    if work.head.counts(Link::Upstream, table.id()).asked > 0 {
+        Queue { table: table.id(), link: Link::Upstream }.visit(&mut work.records, &[], |_, waiting| {
+            let collides =
+                waiting.stranger && matches!(waiting.reason, Reason::Asked(Question::Collision | Question::Difference));
+            keys.extend((collides && waiting.change.offered).then(|| Key::of(&waiting.change.key)));
+            true
+        })?;
+    }
+    let rows = work.tracked(table, &keys.iter().collect::<Vec<_>>())?;
+    Ok(keys.into_iter().zip(rows).filter_map(|(key, row)| Some((key, row?.lineage.birth))).collect())
+}
+
 /// Notes how far the neighbour has come. A cursor that names a commit unknown here means that this database was
 /// restored. It has then also lost what it received since the backup, some of which the neighbour would never send
 /// back unasked.
@@ -244,6 +261,9 @@ fn note_position(work: &mut Work<'_>, link: Link, theirs: &Position, neighbour: 
             neighbour.cursors.insert(id, Cursor::Lost);
             // The neighbour's next cursor must be one that the backup does not know, in case it is restored again.
             (work.head.seq, work.head.tally(id).point) = (work.point.seq, work.point);
+        }
+        if link == Link::Upstream && stand.cursor == Cursor::Lost {
+            Queue { table: id, link }.mark_offered(&mut work.records)?;
         }
         neighbour.confirmed.insert(id, confirmed);
     }

@@ -10,7 +10,7 @@ const MOST_ROWS: usize = 20_000;
 /// Larger work goes on in parts of this size, of which several are in memory at once.
 const FURTHER_ROWS: usize = 10_000;
 /// Rows that are new take a fraction of that memory.
-const NEW_ROWS: usize = 40_000;
+const NEW_ROWS: usize = 30_000;
 /// On SQLite, where every transaction holds up the application, one starts at this size and aims at this time.
 const FIRST_ROWS: usize = 2500;
 const FEWEST_ROWS: usize = 200;

@@ -272,7 +272,7 @@ pub fn untracked() -> Error {
     )
 }
 
-fn changed() -> Error {
+pub fn changed() -> Error {
     branchline_store::Error::SchemaChanged("The tables keep changing. Sync again when the migration is over.".into())
         .into()
 }

@@ -24,6 +24,10 @@ struct Node {
     replica: Replica,
     /// With the time of the last write in it.
     backup: Option<(Connection, i64)>,
+    /// It joined with rows of its own.
+    filled: bool,
+    /// Those have yet to be compared with upstream's stock.
+    uncompared: bool,
     /// The last package each way between this node and its upstream.
     spool: [Option<Vec<u8>>; 2],
 }
@@ -38,7 +42,7 @@ pub struct World {
     random: fastrand::Rng,
     nodes: Vec<Node>,
     ledger: Ledger,
-    /// By row of `stock`: a node that had sold some was restored, which may have taken sales with it.
+    /// By row of `stock`: a node that had sold some was restored, or had joined with another count.
     uncertain: [bool; 2],
     overruled: BTreeSet<String>,
     /// Proposed deletions of rows that no application deleted.
@@ -63,6 +67,8 @@ impl World {
             let identity = Identity { domain, node: node_id(at), name: format!("n{at}") };
             let deletions = random.choice([None, None, Some(Deletions::Apply), Some(Deletions::Review)]).unwrap();
             let mut settings = Settings { deletions, ..Settings::default() };
+            // Some branches start from a copy of head office's tables.
+            let filled = at > 0 && random.u8(..3) == 0;
             let replica = if at == 0 {
                 use Conflicts::{Downstream, Newest, Review, Upstream};
                 for table in TABLES {
@@ -79,13 +85,12 @@ impl World {
                 db.execute_batch(SCHEMA).unwrap();
                 Replica::install(store, &identity, settings).unwrap()
             } else {
-                // Some branches start from a copy of head office's tables.
-                if random.u8(..3) == 0 {
+                if filled {
                     db.execute_batch(SCHEMA).unwrap();
                 }
                 Replica::join(store, &identity, settings, &nodes[upstream].replica.charter().unwrap()).unwrap().0
             };
-            nodes.push(Node { db, machine, replica, backup: None, spool: [None, None] });
+            nodes.push(Node { db, machine, replica, filled, uncompared: filled, backup: None, spool: [None, None] });
         }
         let (ledger, trace) =
             (Ledger::new(&nodes[0].db, seed.is_multiple_of(2)), std::env::var_os("BRANCHLINE_TRACE").is_some());
@@ -150,6 +155,8 @@ impl World {
         let node = &self.nodes[at];
         node.machine.last_write.store(node.machine.clock.load(Relaxed), Relaxed);
         if let Some(statement) = self.ledger.edit(&node.db, at, &mut self.random) {
+            // What a filled node sells before its first comparison cannot be told from what it came with.
+            self.uncertain = self.uncertain.map(|it| it || (node.uncompared && statement.contains("stock")));
             self.say(|| format!("n{at}: {statement}"));
         }
     }
@@ -178,7 +185,12 @@ impl World {
     /// Spools a package, and returns its rows.
     fn pack(&mut self, at: usize, way: Way) -> Result<u64> {
         let mut welcome = self.greet(at)?;
-        if !self.asking(at, |replica, ask| replica.adopt(welcome.position(), false, ask, &()))?.is_empty() {
+        let compared = self.asking(at, |replica, ask| replica.adopt(welcome.position(), false, ask, &()))?;
+        if let Some(stock) = compared.iter().find(|it| it.table == "stock") {
+            self.nodes[at].uncompared = false;
+            self.uncertain = self.uncertain.map(|it| it || stock.equal < 2);
+        }
+        if !compared.is_empty() {
             welcome = self.greet(at)?;
         }
         let mut bytes = Vec::new();
@@ -330,9 +342,9 @@ impl World {
         if let Some(item) = self.unfounded.first() {
             return Err(format!("nobody deleted it: {item}"));
         }
-        // Sales that were there before joining are doubled if they are called each node's own.
+        // Sales that were there before joining are doubled if they are called each node's own, or collide at a relay.
         let sales = expected.iter().filter(|row| row.starts_with("sale")).count();
-        let exact = !self.overruled.contains("sale");
+        let exact = !self.overruled.contains("sale") && !self.nodes[3..].iter().any(|it| it.filled);
         if self.ledger.keeps_sales
             && !self.restores
             && (sales < self.ledger.sales || (exact && sales > self.ledger.sales))

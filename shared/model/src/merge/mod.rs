@@ -185,10 +185,13 @@ impl Merge<'_> {
     }
 
     fn received(&self, mark: Mark, stamp: Stamp) -> Mark {
-        Mark {
-            echo: self.context.waited && !self.downward,
-            ..mark.received(stamp, self.context.link, self.context.seq)
+        let Context { link, seq, waited, .. } = *self.context;
+        let mut mark = mark.received(stamp, link, seq);
+        // While it waited, a node below may have been sent other values, and a restored one above has forgotten it.
+        if waited && (!self.downward || self.theirs.offered) {
+            mark.resend(link, seq);
         }
+        mark
     }
 
     fn automatic(&self, edit: &Edit) -> bool {

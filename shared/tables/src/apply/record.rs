@@ -63,7 +63,7 @@ fn waiting(work: &mut Work<'_>, occasion: &Occasion, job: &Job<'_>, reason: &Rea
     }
     // An id stands for one question, so that a decision cannot fall on another than the one that was shown.
     let same = job.waited.as_deref().filter(|old| {
-        let other_question = matches!((&old.reason, reason), (Reason::Asked(old), Reason::Asked(new)) if old != new);
+        let other_question = matches!(reason, Reason::Asked(_)) && old.reason != *reason;
         old.change.lineage == change.lineage && !other_question
     });
     let (id, since) = same.map_or_else(|| (work.head.item_ids(1), work.now), |old| (old.id, old.since));

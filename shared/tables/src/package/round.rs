@@ -178,7 +178,8 @@ impl Task {
         // Rows that are only looked at cost less, but must bound the transaction too.
         output.rows += rows.len().max(looked_at / 8);
         if !rows.is_empty() {
-            let waiting = route.waiting(work, &rows)?;
+            // A row that was asked for goes whole, or it would be asked for again and again.
+            let waiting = if everything && !route.everything { Vec::new() } else { route.waiting(work, &rows)? };
             output.pieces.push(Piece::Rows(Rows { route: self.route, after, everything, rows, waiting }));
         }
         Ok(Some(next.map(|next| self.source = next).is_some()))

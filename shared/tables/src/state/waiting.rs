@@ -96,6 +96,17 @@ impl Queue {
         records.visit(&self.prefix(), start, 200, |_, (address, bytes)| Ok(each(address, decode(&bytes)?)))
     }
 
+    /// Notes that the sender was restored, and so may no longer know these changes.
+    pub fn mark_offered(self, records: &mut Records<'_>) -> Result<()> {
+        records.visit(&self.prefix(), &[], 200, |records, (address, bytes)| {
+            let mut waiting: Waiting = decode(&bytes)?;
+            if !std::mem::replace(&mut waiting.change.offered, true) {
+                records.save(address, &waiting)?;
+            }
+            Ok(true)
+        })
+    }
+
     /// Stores `new` in place of `old`, and keeps the head's counts right.
     pub fn replace(
         self,
