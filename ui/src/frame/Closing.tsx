@@ -1,0 +1,48 @@
+import { useEffect, useState } from "react";
+import { call, useKnown } from "../api/session";
+import { useTask } from "../api/task";
+import { commands, events } from "../bindings";
+import { Button } from "../components/Button";
+import { Actions, Dialog } from "../components/Dialog";
+import { Problem } from "../components/Outcome";
+
+const CONSEQUENCES = {
+  app: "The server runs inside this app. If you stop it, nothing syncs until you start it again.",
+  attached: "The server runs on its own, and goes on if you only quit this app.",
+  stopped: "Work is under way. If you stop now, nothing is lost, and a transfer resumes at its next run.",
+  remote: "The remote server goes on in either case. Work that this app started there stops if you quit.",
+};
+
+/** Asks what closing the window should mean. */
+export function Closing() {
+  const [asked, setAsked] = useState(false);
+  const server = useKnown((known) => known.overview?.server) ?? "stopped";
+  const task = useTask();
+  useEffect(() => {
+    const listening = events.closeRequested.listen(() => setAsked(true));
+    return () => void listening.then((stop) => stop());
+  }, []);
+  if (!asked) return null;
+  const close = (how: "tray" | "quit" | "stop") => () =>
+    task.run(() => call(commands.close(how)).then(() => setAsked(false)));
+  return (
+    <Dialog title="Stop, or stay in the tray?" onClose={() => setAsked(false)}>
+      <div className="stack">
+        <p>{CONSEQUENCES[server]}</p>
+        <Problem failure={task.failure} />
+        <Actions>
+          <Button look="primary" onClick={close("tray")}>
+            Stay in the tray
+          </Button>
+          {(server === "attached" || server === "remote") && <Button onClick={close("quit")}>Quit</Button>}
+          {server !== "remote" && (
+            <Button busy={task.busy} onClick={close("stop")}>
+              Stop and quit
+            </Button>
+          )}
+          <Button onClick={() => setAsked(false)}>Cancel</Button>
+        </Actions>
+      </div>
+    </Dialog>
+  );
+}
