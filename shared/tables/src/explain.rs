@@ -24,13 +24,15 @@ pub fn explain(
     ask: Option<Ask<'_>>,
 ) -> Result<Explanation> {
     let (roster, head) = session.roster()?;
+    let named = |other: &String| find_table(name, &[other]).is_some();
+    let findings = |session: &mut Session| -> Result<Vec<String>> {
+        let all = doctor::findings(session.store.as_mut(), &session.settings.rules, roster.clone(), Some(&head))?;
+        Ok(all.into_iter().filter(|it| it.table.as_ref().is_some_and(named)).map(|it| it.what).collect())
+    };
     let Ok(table) = table_named(catalog, name).map(|at| &catalog.tables[at]) else {
-        let named = |other: &String| find_table(name, &[other]).is_some();
         let excluded =
             session.settings.rules.iter().any(|(table, rules)| named(table) && rules.direction == Direction::None);
-        let findings = doctor::findings(session.store.as_mut(), &session.settings.rules, roster, Some(&head))?;
-        let mut here: Vec<String> =
-            findings.into_iter().filter(|it| it.table.as_ref().is_some_and(named)).map(|it| it.what).collect();
+        let mut here = findings(session)?;
         here.extend(excluded.then(|| "It is excluded: its direction is \"none\" in branchline.toml.".into()));
         if here.is_empty() {
             return Err(Error::Usage(format!("There is no table named \"{name}\" here. Check its spelling.")));
@@ -38,8 +40,11 @@ pub fn explain(
         return Ok(Explanation { here, upstream: None, state: RowState::NotSynced });
     };
     let key = (!typed.is_empty()).then(|| key_from(session, catalog, table, typed)).transpose()?;
-    let (here, state) =
+    let (mut here, state) =
         describe(session, catalog, table, key.as_ref(), catalog.has_upstream.then_some(Link::Upstream))?;
+    if key.is_none() {
+        here.extend(findings(session)?);
+    }
     let upstream = ask.zip(id_upstream(roster, table)).map(|(ask, table)| {
         match ask(Query { table, question: Question::Explain(key) })?.0 {
             Answer::Explain(lines) => Ok(lines),

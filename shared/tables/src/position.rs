@@ -108,6 +108,13 @@ impl Position {
         let paired = catalog.tables.iter().zip(match_names(&ours, &theirs));
         paired.filter_map(|(table, at)| Pair::new(table, &self.tables[at?], link)).collect()
     }
+
+    /// Upstream's tables that this node lacks, or has under another key.
+    pub(crate) fn unpaired(&self, catalog: &Catalog) -> Vec<String> {
+        let paired: Vec<u32> = self.pairs(catalog, Link::Upstream).iter().map(|it| it.stand.shape.id).collect();
+        let others = self.tables.iter().map(|stand| &stand.shape).filter(|shape| !paired.contains(&shape.id));
+        others.map(|shape| shape.name.clone()).collect()
+    }
 }
 
 impl<'a> Pair<'a> {

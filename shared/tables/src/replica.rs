@@ -150,6 +150,14 @@ impl Replica {
         self.read(|work| Neighbour::load(&mut work.records, link).and_then(|it| Position::read(work, link, &it)))
     }
 
+    /// The tables of `upstream` that do not sync with this node, although no rule here says so.
+    pub fn left_out(&mut self, upstream: &Position) -> Result<Vec<String>> {
+        let catalog = self.0.catalog()?;
+        let off = self.0.settings.rules.iter().filter(|(_, it)| it.direction == branchline_model::Direction::None);
+        let off: Vec<&String> = off.map(|(name, _)| name).collect();
+        Ok(upstream.unpaired(&catalog).into_iter().filter(|name| find_table(name, &off).is_none()).collect())
+    }
+
     /// Cheap: whether a package for that position might carry something.
     pub fn has_news(&mut self, link: Link, position: &Position) -> Result<bool> {
         self.read(|work| package::has_news(work, link, position))

@@ -5,6 +5,8 @@ use branchline_tests::{Db, Engine, assert_same_table, on_engines};
 use crate::fleet::*;
 
 on_engines!(
+    a_column_added_with_another_default_gets_head_offices,
+    what_upstream_has_added_is_named_until_it_is_here,
     a_column_added_at_head_office_first_is_filled_later,
     a_column_added_at_a_branch_first_keeps_its_values,
     columns_are_renamed_and_dropped_with_changes_pending,
@@ -39,6 +41,28 @@ fn a_column_added_at_a_branch_first_keeps_its_values(engine: Engine) {
     }
     level(hq, &[leeds, york]);
     assert_everywhere(&[york], "SELECT * FROM item", &["1|tea|11|7", "2|jam|20|1", "3|oil|30|1"]);
+}
+
+fn a_column_added_with_another_default_gets_head_offices(engine: Engine) {
+    let hq = &Site::office(Db::with(engine, ITEMS));
+    let north = &hq.relay("north", Db::new(engine));
+    let hull = &loaded(north, "hull", Db::new(engine));
+    hull.run("ALTER TABLE item ADD shelf INT; UPDATE item SET shelf = 7 WHERE id = 1");
+    north.run("ALTER TABLE item ADD shelf INT DEFAULT 0");
+    quieten(hq, &[hull, north]);
+    hq.run("ALTER TABLE item ADD shelf INT DEFAULT 5");
+    level(hq, &[north, hull]);
+    assert_everywhere(&[hull], "SELECT id, shelf FROM item", &["1|7", "2|5", "3|5"]);
+}
+
+fn what_upstream_has_added_is_named_until_it_is_here(engine: Engine) {
+    let (hq, branch) = pair(engine, ITEMS);
+    let migrate = format!("{PHOTOS} ALTER TABLE item ADD shelf INT");
+    hq.run(&migrate);
+    branch.node.ok(&["sync"]).says(&["not synced", "photo", "branchline doctor"]);
+    branch.node.ok(&["explain", "item"]).says(&["column shelf is not here"]);
+    branch.run(&migrate);
+    assert!(!branch.node.ok(&["sync"]).text().contains("Not synced"));
 }
 
 fn columns_are_renamed_and_dropped_with_changes_pending(engine: Engine) {

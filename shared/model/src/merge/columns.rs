@@ -28,7 +28,12 @@ impl Merge<'_> {
                 continue;
             }
             let (cell, print) = (row.cell_mut(edit.slot), Print::of(&edit.value));
-            let verdict = if cell.mark.stamp == edit.stamp {
+            // A column that nobody has set, and that was added here with another default than upstream.
+            let other_default =
+                self.downward && [cell.mark.stamp, edit.stamp] == [Stamp::NONE; 2] && cell.print != print;
+            let verdict = if other_default {
+                Verdict::Take { conflict: false }
+            } else if cell.mark.stamp == edit.stamp {
                 if self.downward {
                     cell.mark.base = edit.stamp;
                 }

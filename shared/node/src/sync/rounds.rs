@@ -43,7 +43,15 @@ pub(crate) async fn run_once(node: &Node, domain: &Domain, ways: Ways, plan: Pla
             rounds.adopt().await?;
             rounds.exchange(ways).await?;
             let held = if rounds.waiting_upstream > 0 { held_upstream(&begun).await? } else { Vec::new() };
-            let (run, _) = rounds.finish().await?;
+            let (run, Positions { upstream, .. }) = rounds.finish().await?;
+            let left_out = begun.domain.with(move |replica| Ok(replica.left_out(&upstream)?)).await?;
+            if !left_out.is_empty() {
+                let tables = left_out.join(", ");
+                events.note(format!(
+                    "Not synced, though {} has them: {tables}. `branchline doctor` says why.",
+                    run.upstream
+                ));
+            }
             Ok(Run { held_upstream: held, ..notable(&begun.domain, run, started).await? })
         };
         begun.close_on_error(run.await).await
