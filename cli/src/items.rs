@@ -23,7 +23,8 @@ pub fn item(item: &Item, [kept, other]: [&str; 2]) -> String {
     let Some(table) = &item.table else { return format!("{at}  {kind}  {cause}") };
     let column = item.column.iter().map(|column| format!(", column {column}")).collect::<String>();
     let run = item.run.iter().map(|run| format!("  run {run}")).collect::<String>();
-    let mut text = format!("{}  {at}{run}  {kind}  {table}, {}{column}\n    {cause}", item.id, fields(&item.key));
+    let key = if item.key.0.is_empty() { String::new() } else { format!(", {}", fields(&item.key)) };
+    let mut text = format!("{}  {at}{run}  {kind}  {table}{key}{column}\n    {cause}", item.id);
     for (label, version) in [(kept, &item.kept), (other, &item.other)] {
         let Some(version) = version else { continue };
         let values = if version.values.0.is_empty() { "deleted".into() } else { fields(&version.values) };

@@ -218,7 +218,7 @@ pub fn history(
     selection: &Selection,
     each: &mut dyn FnMut(Item) -> bool,
 ) -> Result<()> {
-    past_events(session, shelf, selection, &mut |session, batch, events| {
+    past_events(session, shelf, selection, &mut |session, (_, batch), events| {
         let items = session.transact(catalog, Mode::Read, Scope::Records, |work| {
             let names = names(&mut work.records, events.iter().flat_map(|(_, it)| [it.kept.0.node, it.other.0.node]))?;
             let mut items: Vec<Item> =
@@ -230,9 +230,9 @@ pub fn history(
     })
 }
 
-type EachBatch<'a> = &'a mut dyn FnMut(&mut Session, &Batch, Vec<(u64, Event)>) -> Result<bool>;
+type EachBatch<'a> = &'a mut dyn FnMut(&mut Session, (u64, &Batch), Vec<(u64, Event)>) -> Result<bool>;
 
-/// Gives `each` the chosen events of each batch with their ids, until it returns false.
+/// Gives `each` every batch with its first id, and its chosen events with theirs, until it returns false.
 pub fn past_events(session: &mut Session, shelf: Shelf, selection: &Selection, each: EachBatch<'_>) -> Result<()> {
     let (filter, prefix, mut start) = (Filter::new(selection), shelf.at(&[]), Address::new());
     loop {
@@ -247,7 +247,7 @@ pub fn past_events(session: &mut Session, shelf: Shelf, selection: &Selection, e
             let events = (first..).zip(std::mem::take(&mut batch.events));
             let chosen: Vec<_> =
                 events.filter(|(id, event)| wanted && filter.admits(*id, event.kind, batch.at)).collect();
-            if !chosen.is_empty() && !each(session, &batch, chosen)? {
+            if !chosen.is_empty() && !each(session, (first, &batch), chosen)? {
                 return Ok(());
             }
         }
@@ -255,10 +255,14 @@ pub fn past_events(session: &mut Session, shelf: Shelf, selection: &Selection, e
 }
 
 fn past_item(id: u64, event: Event, batch: &Batch, names: &Names) -> Item {
+    let new_key = event.moved_to();
     let (kept, other) = (version(names, &batch.columns, event.kept), version(names, &batch.columns, event.other));
     let (winner, loser) = (&kept.node, &other.node);
     let cause = match (event.kind, event.slot) {
-        (Kind::Deletion, _) => format!("Deleted at {winner}."),
+        (Kind::Deletion, _) => match new_key {
+            Some(key) => format!("Its key was changed to ({}) at {winner}.", crate::relatives::spelled(&key)),
+            None => format!("Deleted at {winner}."),
+        },
         (Kind::Overwritten, _) => format!("Replaced by an edit at {winner}."),
         (_, Some(_)) if kept.values.is_empty() => {
             format!("The edit at {loser} came after {winner} had deleted the row.")

@@ -5,6 +5,7 @@ use branchline_tests::{Db, Engine, Flow, on_engines};
 use crate::fleet::*;
 
 on_engines!(
+    undoing_a_run_takes_back_its_sales_once_and_no_others,
     sales_at_every_site_add_up_through_a_relay,
     a_cut_link_never_counts_a_sale_twice,
     a_restored_head_office_counts_each_sale_once,
@@ -64,6 +65,20 @@ fn sales_add_up_across_engines() {
     }
     level(hq, &[leeds, york]);
     assert_sold(&[hq, leeds, york], 7);
+}
+
+fn undoing_a_run_takes_back_its_sales_once_and_no_others(engine: Engine) {
+    let [hq, leeds, york] = &trio(engine, STOCK, &[COUNTERS]);
+    for (site, units) in [(leeds, 50), (york, 1)] {
+        sell(site, units);
+        site.sync();
+    }
+    let run = plain(&hq.items(&["bin", "list"])[0]["run"]);
+    for _ in 0..2 {
+        hq.node.ok(&["bin", "restore", "--run", &run]);
+    }
+    level(hq, &[leeds, york]);
+    assert_sold(&[hq, leeds, york], 1);
 }
 
 fn a_cut_link_never_counts_a_sale_twice(engine: Engine) {

@@ -5,6 +5,7 @@ use branchline_tests::{Db, Engine, on_engines};
 use crate::fleet::*;
 
 on_engines!(
+    undoing_a_run_changes_its_keys_back,
     one_email_at_two_sites_holds_one_row,
     two_keys_can_be_swapped,
     a_changed_key_is_no_deletion,
@@ -86,4 +87,22 @@ fn a_changed_key_cascades_under_translation(engine: Engine) {
     branch.run("UPDATE parent SET id = 20 WHERE id = 2");
     branch.settle(&hq);
     assert_everywhere(&[&hq], "SELECT * FROM child", &["1|1|Al", "20|1|Bea", "20|2|Ben"]);
+}
+
+fn undoing_a_run_changes_its_keys_back(engine: Engine) {
+    let (hq, branch) = by_default(engine, &FAMILY.replacen("VARCHAR(9)", "VARCHAR(9) UNIQUE", 1));
+    let dumps = || ["parent", "child", "toy"].map(|table| branch.dump(table));
+    let before = dumps();
+    // The second of these leaves a row under the key that another moves to.
+    for moves in [
+        "UPDATE parent SET id = 20 WHERE id = 2",
+        "UPDATE toy SET id = 3 WHERE id = 1; UPDATE toy SET id = 1 WHERE id = 2; DELETE FROM toy WHERE id = 3",
+    ] {
+        branch.run(moves);
+        branch.settle(&hq);
+        hq.node.ok(&["bin", "list"]).says(&["its key was changed to (20) at leeds"]);
+        hq.node.ok(&["bin", "restore", "--run", &plain(&hq.items(&["bin", "list"]).last().unwrap()["run"])]);
+        branch.settle(&hq);
+        assert_eq!(dumps(), before, "{moves}");
+    }
 }

@@ -7,10 +7,10 @@ use crate::fleet::*;
 const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT);";
 const MEMORY: u64 = 256 << 20;
 
-/// Syncs, and returns the most memory that the command held.
-fn measured_sync(site: &Site) -> u64 {
-    let (mut sync, mut peak) = (site.node.spawn(&["sync"]), 0);
-    wait_until("the sync ends", || {
+/// Runs a command, and returns the most memory that it held.
+fn measured(site: &Site, command: &[&str]) -> u64 {
+    let (mut sync, mut peak) = (site.node.spawn(command), 0);
+    wait_until("the command ends", || {
         peak = sync.peak_memory().unwrap_or(peak);
         sync.has_ended()
     });
@@ -19,17 +19,21 @@ fn measured_sync(site: &Site) -> u64 {
 }
 
 #[test]
-fn a_million_rows_are_updated_and_deleted_in_flat_memory() {
+fn a_million_rows_are_updated_deleted_and_restored_in_flat_memory() {
     let mut hq =
         Site::office(Db::with(Engine::Sqlite, &format!("{TABLE} INSERT INTO t SELECT n, n, 0 FROM <1..1000000>")));
     let branch = loaded(&hq, "leeds", Db::new(Engine::Sqlite));
     for (statement, totals) in [("UPDATE t SET b = 2", "1000000|2000000"), ("DELETE FROM t", "0|NULL")] {
         hq.run(statement);
-        let peaks = [measured_sync(&branch), hq.node.service().peak_memory().unwrap()];
+        let peaks = [measured(&branch, &["sync"]), hq.node.service().peak_memory().unwrap()];
         assert!(peaks.iter().all(|peak| (1..MEMORY).contains(peak)), "{statement}: {peaks:?}");
         assert_eq!(branch.one("SELECT count(*), sum(b) FROM t"), totals);
         branch.assert_idle(0);
     }
+    // The first id went to the update's run and the next million to its items.
+    let peak = measured(&branch, &["bin", "restore", "--run", "1000002"]);
+    assert!((1..MEMORY).contains(&peak), "undoing: {peak}");
+    assert_eq!(branch.one("SELECT count(*), sum(b) FROM t"), "1000000|2000000");
 }
 
 #[test]

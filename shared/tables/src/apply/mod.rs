@@ -15,6 +15,7 @@ mod screen;
 mod settle;
 mod spare;
 mod statement;
+mod undo;
 mod write;
 
 use std::collections::BTreeMap;

@@ -133,13 +133,19 @@ fn our_row(job: &Job<'_>) -> Values {
 }
 
 fn replaced(job: &Job<'_>) -> Option<Event> {
-    let (kind, other) = match job.merged.effect {
-        Effect::Update(_) => (Kind::Overwritten, ours(job, job.written().map(|edit| edit.slot))),
-        Effect::Delete => (Kind::Deletion, our_row(job)),
+    let change = &job.arrival.change;
+    let (kind, other, kept) = match job.merged.effect {
+        Effect::Update(_) => {
+            let counted = job.written().filter(|edit| job.table.counters.contains(&edit.slot));
+            let counted = counted.map(|edit| (edit.slot, edit.value.clone())).collect();
+            (Kind::Overwritten, ours(job, job.written().map(|edit| edit.slot)), counted)
+        }
+        Effect::Delete => {
+            (Kind::Deletion, our_row(job), change.moved_to.iter().flatten().cloned().enumerate().collect())
+        }
         Effect::None | Effect::Insert => return None,
     };
-    let change = &job.arrival.change;
-    Some(Event { kind, key: change.key.clone(), slot: None, kept: (change.latest(), Vec::new()), other })
+    Some(Event { kind, key: change.key.clone(), slot: None, kept: (change.latest(), kept), other })
 }
 
 /// Waiting values that a restored sender has forgotten, and has now replaced without knowing.

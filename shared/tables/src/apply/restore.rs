@@ -1,164 +1,159 @@
 //! Puts values from the bin or the log back. That is a change made here, so it travels like any other.
+//!
+//! It goes from the newest item to the oldest. That is the order that constraints allow, so a run of any size is
+//! undone a part at a time.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use branchline_model::{Change, Edit, Effect, Key, Link, Row, Stamp, Tracked, Value, match_names};
-use branchline_store::{Lock, Mode};
+use branchline_model::{Amount, Key, MICROS_PER_SECOND, Row, find_table, match_names};
+use branchline_store::Mode;
 
-use super::arrival::Arrival;
-use super::job::{Job, State};
-use super::settle::{Occasion, carry_out};
+use super::undo::{Arrived, Undo, undo};
 use crate::catalog::{Catalog, Synced};
 use crate::fold::fold;
 use crate::listing::past_events;
 use crate::session::{Scope, Session};
 use crate::state::history::{Batch, Event};
-use crate::state::neighbour::Neighbour;
 use crate::state::records::Shelf;
-use crate::state::waiting::Reason;
-use crate::work::Work;
 use crate::{Error, Kind, Restored, Result, Selection, Step, Watch};
 
-/// The values that one row is to get back, by slot, and the first item that they come from.
-struct Undo {
-    id: u64,
-    key: Row,
-    values: BTreeMap<usize, Value>,
-    /// They are all that the row had, so it can be inserted again.
-    whole: bool,
-    /// The row was deleted, so one that has its key now is another.
-    deleted: bool,
+/// By position in the catalog, and key.
+type Undos = BTreeMap<(usize, Key), Undo>;
+
+struct Restorer<'a> {
+    session: &'a mut Session,
+    catalog: &'a Catalog,
+    watch: &'a dyn Watch,
+    next: Undos,
+    /// What is left to the end, because it may depend on an older item.
+    last: Undos,
+    run: Option<u64>,
+    restored: Restored,
 }
 
 pub fn restore(session: &mut Session, catalog: &Catalog, selection: &Selection, watch: &dyn Watch) -> Result<Restored> {
-    let (mut undos, mut restored, mut found) = (BTreeMap::new(), Restored::default(), BTreeSet::new());
+    let batches = chosen(session, selection)?;
+    fold(session, catalog, watch)?;
+    let (next, last, run, restored) = Default::default();
+    let mut it = Restorer { session, catalog, watch, next, last, run, restored };
+    for (first, (shelf, chosen)) in batches.into_iter().rev() {
+        if it.next.len() >= it.session.pace().rows {
+            it.carry_out()?;
+        }
+        let Some(batch) = it.session.records(Mode::Read, |records, _| Batch::load(records, shelf, first))? else {
+            continue;
+        };
+        it.add(first, &batch, &chosen);
+    }
+    loop {
+        let open = it.next.len() + it.last.len();
+        it.next.append(&mut it.last);
+        let refused = it.carry_out()?;
+        if refused.is_empty() || refused.len() == open {
+            it.restored.refused.extend(refused);
+            it.restored.refused.sort_by_key(|(id, _)| *id);
+            it.restored.refused.dedup_by_key(|(id, _)| *id);
+            return Ok(it.restored);
+        }
+    }
+}
+
+/// By its first id, each batch's shelf and the places of its chosen events.
+fn chosen(session: &mut Session, selection: &Selection) -> Result<BTreeMap<u64, (Shelf, Vec<u32>)>> {
+    let (mut batches, mut unknown) = (BTreeMap::new(), BTreeSet::from_iter(selection.ids.iter().flatten()));
     // A run's losing edits never took effect here, so undoing the run leaves them out.
     for shelf in [Shelf::Bin, Shelf::Log].into_iter().take(if selection.ids.is_some() { 2 } else { 1 }) {
-        past_events(session, shelf, selection, &mut |_, batch, events| {
-            for (id, event) in events {
-                found.insert(id);
-                if let Err(why) = add(&mut undos, catalog, batch, id, event) {
-                    restored.refused.push((id, why.into()));
-                }
-            }
+        past_events(session, shelf, selection, &mut |_, (first, _), events| {
+            events.iter().for_each(|(id, _)| _ = unknown.remove(id));
+            batches.insert(first, (shelf, events.iter().map(|(id, _)| (id - first) as u32).collect()));
             Ok(true)
         })?;
     }
-    let unknown = selection.ids.iter().flatten().find(|id| !found.contains(id)).map(|id| format!("no item {id}"));
-    if let Some(what) =
-        unknown.or(selection.run.filter(|_| found.is_empty()).map(|run| format!("nothing from run {run}")))
-    {
-        return Err(Error::Usage(format!("The bin has {what}. `branchline bin list` shows what it has.")));
+    let no_run = selection.run.filter(|_| batches.is_empty()).map(|run| format!("nothing from run {run}"));
+    match unknown.first().map(|id| format!("no item {id}")).or(no_run) {
+        Some(what) => Err(Error::Usage(format!("The bin has {what}. `branchline bin list` shows what it has."))),
+        None => Ok(batches),
     }
-    fold(session, catalog, watch)?;
-    let (mut open, mut run): (Vec<_>, _) = (undos.iter().collect(), None);
-    // A row may need one from a later part.
-    loop {
-        let (mut refused, before) = (Vec::new(), restored.rows);
-        for part in open.chunks(session.pace().rows) {
+}
+
+impl Restorer<'_> {
+    /// Returns the items that were refused, whose rows are then in `last`.
+    fn carry_out(&mut self) -> Result<Vec<(u64, String)>> {
+        let (mut undos, mut refused) = (std::mem::take(&mut self.next).into_iter().peekable(), Vec::new());
+        while undos.peek().is_some() {
+            let part: Vec<_> = undos.by_ref().take(self.session.pace().rows).collect();
+            let run = self.run;
             let reasons;
-            (reasons, run) = session.transact(catalog, Mode::Apply, Scope::Tables, |work| undo(work, part, run))?;
-            restored.rows += reasons.iter().filter(|reason| reason.is_none()).count() as u64;
-            refused.extend(part.iter().zip(reasons).filter_map(|(undo, reason)| Some((*undo, reason?))));
-            watch.step(Step::Retried { rows: restored.rows })?;
+            (reasons, self.run) =
+                self.session.transact(self.catalog, Mode::Apply, Scope::Tables, |work| undo(work, &part, run))?;
+            for ((key, undo), reason) in part.into_iter().zip(reasons) {
+                match reason {
+                    None => self.restored.rows += u64::from(undo.arrived.is_none()),
+                    Some(why) => {
+                        refused.push((undo.id, why));
+                        self.last.insert(key, undo);
+                    }
+                }
+            }
+            self.watch.step(Step::Retried { rows: self.restored.rows })?;
         }
-        if refused.is_empty() || restored.rows == before {
-            restored.refused.extend(refused.into_iter().map(|((_, undo), why)| (undo.id, why)));
-            return Ok(restored);
-        }
-        open = refused.into_iter().map(|(undo, _)| undo).collect();
+        Ok(refused)
     }
-}
 
-/// Events come oldest first, and the oldest value of a column is the one to go back to.
-fn add(
-    undos: &mut BTreeMap<(usize, Key), Undo>,
-    catalog: &Catalog,
-    batch: &Batch,
-    id: u64,
-    event: Event,
-) -> Result<(), &'static str> {
-    let names: Vec<&String> = catalog.tables.iter().map(|table| &table.name).collect();
-    let table = match_names(&[&batch.table], &names).pop().flatten().map(|at| &catalog.tables[at]);
-    let (table, mut key) = (table.ok_or("Its table no longer syncs.")?, event.key);
-    table.fit_key(&mut key, catalog.engine).map_err(|_| "Its table has another key now.")?;
-    if event.other.1.is_empty() && event.kind != Kind::Deletion {
-        return Err("It is a deletion that was not carried out, so it has no values.");
-    }
-    let (slots, columns): (Vec<usize>, Vec<&String>) = table.columns().map(|(slot, it)| (slot, &it.name)).unzip();
-    let places = match_names(&batch.columns, &columns);
-    let undo = undos.entry((table.at, Key::of(&key))).or_insert(Undo {
-        id,
-        key,
-        values: BTreeMap::new(),
-        whole: false,
-        deleted: false,
-    });
-    undo.deleted |= event.kind == Kind::Deletion;
-    undo.whole |= event.slot.is_none() && event.kind != Kind::Overwritten;
-    for (old, value) in event.other.1 {
-        if let Some(place) = places.get(old).copied().flatten() {
-            undo.values.entry(slots[place]).or_insert(value);
+    fn add(&mut self, first: u64, batch: &Batch, chosen: &[u32]) {
+        let catalog = self.catalog;
+        let names: Vec<&String> = catalog.tables.iter().map(|table| &table.name).collect();
+        let table = find_table(&batch.table, &names).map(|at| &catalog.tables[at]);
+        let (slots, columns): (Vec<usize>, Vec<&String>) =
+            table.into_iter().flat_map(Synced::columns).map(|(slot, it)| (slot, &it.name)).unzip();
+        let slots: Vec<_> = match_names(&batch.columns, &columns).into_iter().map(|at| Some(slots[at?])).collect();
+        for (at, event) in chosen.iter().rev().filter_map(|at| Some((*at, batch.events.get(*at as usize)?))) {
+            let added = table
+                .ok_or("Its table no longer syncs.")
+                .and_then(|table| self.add_event(table, &slots, (first, at), event, batch.at));
+            self.restored.refused.extend(added.err().map(|why| (first + u64::from(at), why.into())));
         }
     }
-    Ok(())
-}
 
-type Outcome = (Vec<Option<String>>, Option<u64>);
-
-/// Says for each row why it could not be restored, and names the run.
-fn undo(work: &mut Work<'_>, undos: &[(&(usize, Key), &Undo)], run: Option<u64>) -> Result<Outcome> {
-    let (catalog, mut jobs) = (work.catalog, Vec::new());
-    for undos in undos.chunk_by(|a, b| a.0.0 == b.0.0) {
-        let (table, keys) = (&catalog.tables[undos[0].0.0], undos.iter().map(|it| &it.0.1).collect::<Vec<_>>());
-        let (tracked, rows) = (work.tracked(table, &keys)?, work.rows(table, &keys, Lock::Update)?);
-        for (((_, undo), ours), row) in undos.iter().zip(tracked).zip(rows) {
-            jobs.push(job(work, table, undo, ours, row));
+    /// `slots` are the table's, by those of the batch. The oldest value of a column is the one to go back to.
+    fn add_event(
+        &mut self,
+        table: &Synced,
+        slots: &[Option<usize>],
+        (first, at): (u64, u32),
+        event: &Event,
+        applied: i64,
+    ) -> Result<(), &'static str> {
+        let (id, engine) = (first + u64::from(at), self.catalog.engine);
+        let fitted = |mut key: Row| table.fit_key(&mut key, engine).ok().map(|()| key);
+        let key = fitted(event.key.clone()).ok_or("Its table has another key now.")?;
+        if event.other.1.is_empty() && event.kind != Kind::Deletion {
+            return Err("It is a deletion that was not carried out, so it has no values.");
         }
+        if let Some(new) =
+            event.moved_to().and_then(fitted).filter(|new| !self.next.contains_key(&(table.at, Key::of(new))))
+        {
+            // The mover's clock may be a little ahead.
+            let arrived =
+                Arrived { from: key.clone(), moved: event.kept.0, by: applied.saturating_add(MICROS_PER_SECOND) };
+            let place = self.last.entry((table.at, Key::of(&new)));
+            place.or_insert(Undo { id, key: new, arrived: Some(arrived), ..Undo::default() });
+        }
+        let place = (table.at, Key::of(&key));
+        let newer = self.last.remove(&place);
+        let undo = self.next.entry(place).or_insert(newer.unwrap_or_default());
+        // A key that had a row before another moved there gets that row back.
+        (undo.id, undo.key, undo.arrived) = (id, key, None);
+        undo.deleted |= event.kind == Kind::Deletion;
+        undo.whole |= event.slot.is_none() && event.kind != Kind::Overwritten;
+        for (old, value) in &event.other.1 {
+            let Some(slot) = slots.get(*old).copied().flatten() else { continue };
+            let new = event.kept.1.iter().find(|(it, _)| it == old && event.kind == Kind::Overwritten);
+            let change = new.and_then(|(_, new)| Some(Amount::of(new)?.minus(Amount::of(value)?)));
+            let newer = undo.values.get(&slot).map_or(Some(Amount::default()), |(_, change)| *change);
+            undo.values.insert(slot, (value.clone(), change.zip(newer).map(|(a, b)| a.plus(b))));
+        }
+        undo.counted.extend((event.kind == Kind::Overwritten && !event.kept.1.is_empty()).then_some((first, at)));
+        Ok(())
     }
-    let mut occasion = Occasion::apart(Link::Upstream, Neighbour::default(), None, run);
-    carry_out(work, &mut occasion, &mut jobs)?;
-    let why = |reason: &Reason| match reason {
-        Reason::Misfit { column, cause } => format!("Column {column}: {cause}."),
-        // Nothing follows by itself here.
-        Reason::Refused { cause, .. } => cause.split_inclusive(". ").next().unwrap_or_default().trim().into(),
-        Reason::Asked(_) => "It needs a decision.".into(),
-    };
-    Ok((jobs.iter().map(|job| job.reason().map(why)).collect(), occasion.run))
-}
-
-fn job<'a>(work: &mut Work<'_>, table: &'a Synced, undo: &Undo, ours: Option<Tracked>, row: Option<Row>) -> Job<'a> {
-    let stamp = work.stamp(work.now);
-    let edit = |(slot, value): (&usize, &Value)| Edit {
-        slot: *slot,
-        value: value.clone(),
-        stamp,
-        base: Stamp::NONE,
-        confirmed: None,
-        counter: None,
-    };
-    let change =
-        Change { key: undo.key.clone(), stamp, edits: undo.values.iter().map(edit).collect(), ..Change::default() };
-    let mut job = Job::new(table, Cow::Owned(Arrival::new(table, work.catalog.engine, change, |_| {})), None);
-    (job.undoes, job.ours, job.row) = (true, ours, row);
-    let edits = job.arrival.change.edits.iter().enumerate();
-    let differing: Vec<usize> =
-        edits.filter(|(_, it)| job.before(table.key_width() + it.slot) != Some(&it.value)).map(|it| it.0).collect();
-    match (job.arrival.misfit.as_deref(), &job.row) {
-        (Some(misfit), _) => job.wait(misfit.clone()),
-        (_, Some(_)) if differing.is_empty() => job.state = State::Done,
-        (_, Some(_)) if undo.deleted => job.wait(Reason::refused("Another row has its key now.")),
-        (_, Some(_)) => job.merged.effect = Effect::Update(differing),
-        (_, None) if undo.whole => job.merged.effect = Effect::Insert,
-        (_, None) => job.wait(Reason::refused("Its row has been deleted since, and must be restored first.")),
-    }
-    if job.state == State::Open {
-        let places = 0..table.key_width() + table.slots.len();
-        let row: Row = places.map(|place| job.after(place).cloned().unwrap_or(Value::Null)).collect();
-        let new = work.compare(table, job.ours.as_ref(), Some(&table.sight(&row)), &work.no_clue());
-        let tombstone = job.ours.as_ref().filter(|ours| !ours.alive());
-        job.merged.tracked = tombstone.zip(new.clone()).map(|(old, new)| old.revived(new)).or(new);
-    }
-    job
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use branchline_model::{
-    Amount, Answer, Context, Deletions, Effect, Engine, Key, Kind, Link, Merged, Print, Question, Seq, Stamp, Tracked,
-    Value, fit, id_at_birth, merge,
+    Amount, Answer, Column, Context, Deletions, Effect, Engine, Key, Kind, Link, Merged, Print, Question, Seq, Stamp,
+    Tracked, Value, fit, id_at_birth, merge,
 };
 use branchline_store::Lock;
 
@@ -176,12 +176,7 @@ fn write_sums(job: &mut Job<'_>, engine: Engine) {
     for (at, sum) in std::mem::take(&mut job.merged.sums) {
         let edit = &mut job.arrival.to_mut().change.edits[at];
         let Some(column) = table.column(edit.slot) else { continue };
-        let (exact, float) = (sum.value(), sum.value().to_string().parse::<f64>().unwrap_or_default());
-        let mut value = match (&column.kind, &edit.value) {
-            (Kind::Float { single: true }, _) if column.affinity.is_none() => Value::Float((float as f32).into()),
-            (_, Value::Float(_)) => Value::Float(float),
-            _ => exact,
-        };
+        let mut value = spell_sum(sum, column, &edit.value);
         if let Err(cause) = fit(&mut value, column, engine) {
             return job.wait(Reason::Refused {
                 column: Some(column.name.clone()),
@@ -194,6 +189,16 @@ fn write_sums(job: &mut Job<'_>, engine: Engine) {
     for slot in &table.counters {
         let amount = job.after(table.key_width() + slot).and_then(Amount::of);
         job.merged.tracked.iter_mut().filter(|row| row.alive()).for_each(|row| row.remember_amount(*slot, amount));
+    }
+}
+
+/// A sum in the form of a counter's other values, such as `like`. It has yet to be fitted.
+pub fn spell_sum(sum: Amount, column: &Column, like: &Value) -> Value {
+    let float = sum.value().to_string().parse::<f64>().unwrap_or_default();
+    match (&column.kind, like) {
+        (Kind::Float { single: true }, _) if column.affinity.is_none() => Value::Float((float as f32).into()),
+        (_, Value::Float(_)) => Value::Float(float),
+        _ => sum.value(),
     }
 }
 

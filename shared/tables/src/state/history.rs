@@ -18,8 +18,16 @@ pub struct Event {
     pub key: Row,
     /// The slot whose edit lost, unless a whole row or a deletion did.
     pub slot: Option<usize>,
+    /// In the bin, only what undoing needs: the new values of counters, or the columns of a deleted row's new key.
     pub kept: Values,
     pub other: Values,
+}
+
+impl Event {
+    pub fn moved_to(&self) -> Option<Row> {
+        let moved = self.kind == Kind::Deletion && !self.kept.1.is_empty();
+        moved.then(|| self.kept.1.iter().map(|(_, value)| value.clone()).collect())
+    }
 }
 
 /// What one commit did to one table. It carries its own names, so that it outlives migrations and can travel.
@@ -38,10 +46,20 @@ impl Batch {
     /// Adds it to the log or the bin. Its events are numbered from the id in its address.
     pub fn shelve(&self, records: &mut Records<'_>, head: &mut Head, shelf: Shelf) -> Result<()> {
         if !self.events.is_empty() {
-            let packed = zstd::bulk::compress(&encode(self)?, 1)?;
-            records.put(shelf.at(&[head.item_ids(self.events.len())]), packed);
+            records.put(shelf.at(&[head.item_ids(self.events.len())]), self.packed()?);
         }
         Ok(())
+    }
+
+    pub fn packed(&self) -> Result<Vec<u8>> {
+        Ok(zstd::bulk::compress(&encode(self)?, 1)?)
+    }
+
+    /// The one whose first event has this id, unless it has been pruned.
+    pub fn load(records: &mut Records<'_>, shelf: Shelf, first: u64) -> Result<Option<Self>> {
+        let address = shelf.at(&[first]);
+        let packed = records.get(std::slice::from_ref(&address))?.pop().flatten();
+        packed.map(|packed| Ok(Self::read(&address, &packed)?.1)).transpose()
     }
 
     /// The batch in a record, with the id of its first event.
