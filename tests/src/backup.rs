@@ -7,11 +7,22 @@ pub struct Backup(Vec<u8>);
 
 impl Db {
     pub fn backup(&self) -> Backup {
-        let (program, options): (_, &[&str]) = self.pick([
-            ("sqlite3", &[".dump"]),
-            ("pg_dump", &["--no-owner"]),
-            ("mariadb-dump", &["--routines", "--hex-blob", "--single-transaction"]),
-        ]);
+        self.dump_with(self.pick([&[".dump"], &["--no-owner"], &["--routines", "--hex-blob", "--single-transaction"]]))
+    }
+
+    /// Of one table, with its triggers.
+    pub fn backup_table(&self, table: &str) -> Backup {
+        let triggers = format!("SELECT sql || ';' FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = '{table}'");
+        self.dump_with(self.pick([&[&format!(".dump {table}"), &triggers], &["--no-owner", "-t", table], &[table]]))
+    }
+
+    #[track_caller]
+    pub fn restore_table(&self, table: &str, backup: &Backup) {
+        self.login.script(&[format!("DROP TABLE {table};\n").as_bytes(), &backup.0].concat()).unwrap();
+    }
+
+    fn dump_with(&self, options: &[&str]) -> Backup {
+        let program = self.pick(["sqlite3", "pg_dump", "mariadb-dump"]);
         let output = self.login.program(program).args(options).output().unwrap();
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
         // Only an administrator may name another account as a trigger's definer.

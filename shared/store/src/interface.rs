@@ -59,6 +59,10 @@ pub trait Store: Send {
     /// hints works without them.
     fn capture(&mut self, targets: &[Target]) -> Result<()>;
 
+    /// For each captured table, a number that changes when the table is made again. A dump of it brings our triggers
+    /// along, and loads its rows before them.
+    fn incarnations(&mut self, targets: &[Target]) -> Result<Vec<u64>>;
+
     /// Removes every object of ours, also after a half-finished install, and nothing else.
     fn uninstall(&mut self) -> Result<()>;
 

@@ -1,5 +1,6 @@
 //! One connection's transactions: taking turns, giving way to the application, and following migrations.
 
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Weak};
 use std::thread::sleep;
@@ -13,7 +14,7 @@ use crate::catalog::Catalog;
 use crate::choice::choose;
 use crate::pace::{Pace, Stretch};
 use crate::references::infer;
-use crate::state::head::Head;
+use crate::state::head::{Head, Tally};
 use crate::state::records::{Records, Shelf, digest};
 use crate::state::roster::{Roster, Upkeep, Verdict};
 use crate::work::Work;
@@ -204,7 +205,26 @@ impl Session {
         }
         let targets: Vec<Target> = catalog.targets().into_iter().filter(|_| !catalog.by_scan).cloned().collect();
         self.patiently(true, |store| Ok(store.capture(&targets)?))?;
-        Ok(Some(catalog))
+        self.scan_remade(&targets).map(|()| Some(catalog))
+    }
+
+    /// Asks for a scan of each table that has been made again, as when it alone is loaded from a dump.
+    fn scan_remade(&mut self, targets: &[Target]) -> Result<()> {
+        let numbers = self.patiently(false, |store| Ok(store.incarnations(targets)?))?;
+        let now: BTreeMap<u32, u64> = targets.iter().map(|target| target.id).zip(numbers).collect();
+        let known = |records: &mut Records<'_>| -> Result<BTreeMap<u32, u64>> {
+            Ok(records.load(Shelf::Incarnations.at(&[]))?.unwrap_or_default())
+        };
+        if self.records(Mode::Read, |records, _| known(records))? == now {
+            return Ok(());
+        }
+        self.records(Mode::Fold, |records, mut head| {
+            for (id, _) in known(records)?.iter().filter(|(id, was)| now.get(id).is_some_and(|is| is != *was)) {
+                head.tables.entry(*id).and_modify(Tally::want_scan);
+            }
+            records.save(Shelf::Incarnations.at(&[]), &now)?;
+            head.save(records)
+        })
     }
 }
 
@@ -267,7 +287,8 @@ pub fn check_owner(owner: &Identity, identity: &Identity) -> Result<()> {
 
 pub fn untracked() -> Error {
     Error::Usage(
-        "This database holds no tracking of Branchline's. Check the database URL, or run `branchline leave --force` and join again."
+        "This database holds no tracking of Branchline's. Check the database URL, or restore a backup of the whole database. \
+         Otherwise run `branchline leave --force`, then `init` or `join` again."
             .into(),
     )
 }

@@ -7,6 +7,7 @@ use crate::fleet::*;
 on_engines!(
     recover_counts_what_was_missed_and_puts_the_triggers_back,
     recover_needs_no_link_and_finds_changes_whose_hints_are_lost,
+    a_table_that_is_loaded_from_a_dump_with_its_triggers_is_noticed,
     cascades_reach_a_peer_without_foreign_keys,
 );
 on_engines!([postgres, mysql]: a_truncated_table_goes_to_review, a_table_truncated_at_a_branch_is_guarded);
@@ -59,6 +60,17 @@ fn recover_asks_which_of_several_domains() {
     server.run(&["recover"]).exits(2).says(&["--domain", "acme", "zenith"]);
     assert_eq!(server.json(0, &["recover", "--domain", "zenith"])["new"], 0);
     assert_recovers_what_was_missed(&server, &["--domain", "acme"]);
+}
+
+fn a_table_that_is_loaded_from_a_dump_with_its_triggers_is_noticed(engine: Engine) {
+    let (hq, branch) = by_default(engine, ITEMS);
+    let (backup, triggers) = (branch.backup_table("item"), our_triggers(&branch));
+    hq.run("UPDATE item SET price = 21 WHERE id = 2");
+    branch.settle(&hq);
+    branch.restore_table("item", &backup);
+    assert_eq!(our_triggers(&branch), triggers);
+    assert_eq!(rows_moved(&branch.settle(&hq)), [1, 0]);
+    assert_eq!(losers(&hq, "price"), ["21"]);
 }
 
 fn cascades_reach_a_peer_without_foreign_keys(engine: Engine) {

@@ -41,6 +41,7 @@ impl Store for On<Box<dyn Store>> {
         fn installed() -> bool;
         fn install() -> ();
         fn capture(targets: &[Target]) -> ();
+        fn incarnations(targets: &[Target]) -> Vec<u64>;
         fn uninstall() -> ();
     }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use branchline_model::{Engine, Kind, LeftAlone, Schema, Table, TableName, Trigger};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::definition::{self, Definition};
 use super::fault::{BUSY, NO_SUCH_TABLE, Outcome};
@@ -39,6 +39,7 @@ struct Listed {
     event: String,
     timing: String,
     body: String,
+    created: String,
 }
 
 pub struct Catalog {
@@ -53,6 +54,8 @@ pub struct Catalog {
     /// What our triggers capture.
     pub captures: Vec<Capture>,
     emptied: BTreeMap<String, String>,
+    /// By table, when one of our triggers was made. The table's own time changes with every `ALTER`.
+    triggered: BTreeMap<String, String>,
     written_by_triggers: Reach,
 }
 
@@ -116,6 +119,7 @@ impl Catalog {
             our_triggers: our_triggers.iter().map(|it| Installed::new(&it.name, table_of(it), &it.body)).collect(),
             captures: Vec::new(),
             emptied,
+            triggered: our_triggers.iter().map(|it| (table_of(it), it.created.clone())).collect(),
         };
         let found = catalog.our_triggers.iter().filter_map(|it| it.capture(catalog.table(&it.table)?, &catalog));
         catalog.captures = found.collect();
@@ -150,6 +154,10 @@ impl Catalog {
             || own.any(|trigger| table.columns.iter().any(|column| trigger.assigns(&column.name)))
     }
 
+    pub fn incarnation(&self, table: &Table) -> u64 {
+        self.triggered.get(&table.name.name).map_or(0, |created| xxh3_64(created.as_bytes()))
+    }
+
     pub fn emptied(&self, table: &Table) -> &str {
         self.emptied.get(&table.name.name).map_or("", String::as_str)
     }
@@ -181,12 +189,12 @@ impl Listing {
 
         let database = sql::string(&session.server.database);
         let triggers = format!(
-            "SELECT TRIGGER_NAME, EVENT_OBJECT_TABLE, EVENT_MANIPULATION, ACTION_TIMING, ACTION_STATEMENT \
+            "SELECT TRIGGER_NAME, EVENT_OBJECT_TABLE, EVENT_MANIPULATION, ACTION_TIMING, ACTION_STATEMENT, CREATED \
              FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA={database}"
         );
         for cells in whole(session, triggers)? {
-            let [name, table, event, timing, body] = std::array::from_fn(|at| cells.text(at));
-            listing.triggers.push(Listed { name, table, event, timing, body });
+            let [name, table, event, timing, body, created] = std::array::from_fn(|at| cells.text(at));
+            listing.triggers.push(Listed { name, table, event, timing, body, created });
         }
         listing.triggers.sort();
         listing.routines = routines(session)?;

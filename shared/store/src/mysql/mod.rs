@@ -126,6 +126,11 @@ impl Store for Mysql {
         Ok(())
     }
 
+    fn incarnations(&mut self, targets: &[Target]) -> Result<Vec<u64>> {
+        let catalog = self.catalog()?;
+        Ok(targets.iter().map(|target| catalog.incarnation(&target.table)).collect())
+    }
+
     fn uninstall(&mut self) -> Result<()> {
         self.alter(capture::uninstall)
     }

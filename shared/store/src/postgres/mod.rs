@@ -90,6 +90,14 @@ impl Store for Postgres {
         self.0.transaction(LATEST, install::admit_readers)
     }
 
+    fn incarnations(&mut self, targets: &[Target]) -> Result<Vec<u64>> {
+        let oid = |target: &Target| {
+            format!("coalesce(to_regclass({})::oid, 0)", sql::literal(&sql::qualified(&target.table.name)))
+        };
+        let query = format!("SELECT ARRAY[{}]::int8[]", sql::list(targets.iter().map(oid)));
+        self.0.transaction(SNAPSHOT, |session| session.value(&query))
+    }
+
     fn uninstall(&mut self) -> Result<()> {
         capture::capture(&mut self.0, &[])?;
         self.0.transaction(LATEST, install::remove)

@@ -55,6 +55,13 @@ pub(super) fn version(db: &Connection) -> Result<u64> {
     Ok(cookie(db)?.cast_unsigned())
 }
 
+/// Where each table stands in the schema. One that is made again goes to the end, which is no move for the last.
+pub(super) fn places(db: &Connection, targets: &[Target]) -> Result<Vec<u64>> {
+    let sql = "SELECT name, rowid FROM sqlite_schema WHERE type = 'table'";
+    let places: BTreeMap<String, i64> = query(db, sql, [], |row| row.try_into())?.into_iter().collect();
+    Ok(targets.iter().map(|it| places.get(&it.table.name.name).map_or(0, |at| at.cast_unsigned())).collect())
+}
+
 fn query<T>(
     db: &Connection,
     sql: &str,

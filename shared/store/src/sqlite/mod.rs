@@ -135,6 +135,10 @@ impl Store for Sqlite {
         self.alter(|catalog| capture::plan(catalog, targets))
     }
 
+    fn incarnations(&mut self, targets: &[Target]) -> Result<Vec<u64>> {
+        catalog::places(&self.db, targets)
+    }
+
     fn uninstall(&mut self) -> Result<()> {
         self.alter(|catalog| {
             let mut statements = capture::plan(catalog, &[])?;

@@ -20,6 +20,8 @@ pub enum Shelf {
     Bin = b'b',
     /// The random mark and the time of each commit, by sequence number.
     History = b'h',
+    /// See [`Store::incarnations`](branchline_store::Store::incarnations).
+    Incarnations = b'i',
     Journal = b'j',
     Link = b'k',
     Log = b'l',
