@@ -112,8 +112,8 @@ impl Position {
     /// Upstream's tables that this node lacks, or has under another key.
     pub(crate) fn unpaired(&self, catalog: &Catalog) -> Vec<String> {
         let paired: Vec<u32> = self.pairs(catalog, Link::Upstream).iter().map(|it| it.stand.shape.id).collect();
-        let others = self.tables.iter().map(|stand| &stand.shape).filter(|shape| !paired.contains(&shape.id));
-        others.map(|shape| shape.name.clone()).collect()
+        let others = self.tables.iter().filter(|stand| !stand.unready && !paired.contains(&stand.shape.id));
+        others.map(|stand| stand.shape.name.clone()).collect()
     }
 }
 
