@@ -1,6 +1,7 @@
 import * as Radix from "@radix-ui/react-tabs";
 import type { ReactNode } from "react";
 import { number } from "../words";
+import { Kept } from "./Kept";
 import "./Tabs.css";
 
 export type Tab<Name extends string> = { name: Name; label: string; count?: number | undefined; content: ReactNode };
@@ -18,8 +19,8 @@ export function Tabs<Name extends string>({ label, tabs, value, onChange }: Prop
         ))}
       </Radix.List>
       {tabs.map((tab) => (
-        <Radix.Content key={tab.name} value={tab.name} tabIndex={-1}>
-          {tab.content}
+        <Radix.Content key={tab.name} value={tab.name} tabIndex={-1} forceMount hidden={tab.name !== value}>
+          <Kept shown={tab.name === value}>{tab.content}</Kept>
         </Radix.Content>
       ))}
     </Radix.Root>

@@ -1,5 +1,5 @@
-import { Activity } from "react";
 import { loadSession, useKnown } from "../api/session";
+import { Kept } from "../components/Kept";
 import { Problem } from "../components/Outcome";
 import { Gate, Login } from "../screens/login/Login";
 import { Frame } from "./Frame";
@@ -7,7 +7,7 @@ import { Frame } from "./Frame";
 export function App() {
   const session = useKnown((known) => known.session);
   const failure = useKnown((known) => known.failure);
-  const entered = useKnown((known) => known.overview !== undefined);
+
   if (failure) {
     return (
       <Gate title="Branchline cannot start">
@@ -20,7 +20,9 @@ export function App() {
     <>
       {session.state !== "open" && <Login session={session} />}
       {/* Hidden rather than dropped, so that the idle lock loses nothing typed. */}
-      <Activity mode={session.state === "open" ? "visible" : "hidden"}>{entered && <Frame />}</Activity>
+      <Kept shown={session.state === "open"}>
+        <Frame />
+      </Kept>
     </>
   );
 }

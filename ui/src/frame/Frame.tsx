@@ -1,11 +1,13 @@
-import { Activity, useEffect, useRef, useState } from "react";
+import { useEffect, useRef } from "react";
 import { ErrorBoundary } from "react-error-boundary";
 import { type Domain, DomainContext, go, useOverview, usePlace } from "../api/place";
 import { Failure } from "../api/session";
 import { events } from "../bindings";
+import { Kept } from "../components/Kept";
 import { Notice } from "../components/Notice";
 import { Problem } from "../components/Outcome";
 import { Page } from "../components/Page";
+import { advice } from "../words/messages";
 import { Closing } from "./Closing";
 import { Sidebar } from "./Sidebar";
 import { firstScreen, offered, type Screen } from "./screens";
@@ -19,32 +21,27 @@ function useChosenDomain(): Domain | undefined {
   return found && { ...found, headOffice: found.upstream.length === 0, scope: `${remote ?? ""}/${found.domain}` };
 }
 
-/** A screen is built at its first visit and then kept, with whatever was typed or is running in it. */
-function Kept({ screen: { label, View }, shown }: { screen: Screen; shown: boolean }) {
-  const [visited, setVisited] = useState(false);
-  if (shown && !visited) setVisited(true);
+function Guarded({ screen: { label, View } }: { screen: Screen }) {
   return (
-    <Activity mode={shown ? "visible" : "hidden"}>
-      <div className="screen">
-        <ErrorBoundary
-          fallbackRender={({ error, resetErrorBoundary }) => (
-            <Page title={label} about="This screen could not be drawn. Your data is not affected.">
-              <Problem failure={Failure.of(error)} onRetry={() => resetErrorBoundary()} />
-            </Page>
-          )}
-        >
-          {visited && <View />}
-        </ErrorBoundary>
-      </div>
-    </Activity>
+    <div className="screen">
+      <ErrorBoundary
+        fallbackRender={({ error, resetErrorBoundary }) => (
+          <Page title={label} about="This screen could not be drawn. Your data is not affected.">
+            <Problem failure={Failure.of(error)} onRetry={() => resetErrorBoundary()} />
+          </Page>
+        )}
+      >
+        <View />
+      </ErrorBoundary>
+    </div>
   );
 }
 
 export function Frame() {
   const domain = useChosenDomain();
   const remote = useOverview((overview) => overview.remote);
-  const problem = useOverview((overview) => overview.problem);
-  const mistake = useOverview((overview) => overview.status?.problem);
+  const problem = useOverview((overview) => overview.problem?.message ?? overview.status?.problem);
+
   const wanted = usePlace((place) => place.screen) ?? firstScreen(domain);
   const screens = offered(domain, remote !== null);
   const current = (screens.find((it) => it.name === wanted) ?? (screens[0] as Screen)).name;
@@ -70,9 +67,11 @@ export function Frame() {
       <div className="frame">
         <Sidebar screens={screens} current={current} />
         <main ref={main} tabIndex={-1}>
-          {(problem ?? mistake) && <Notice tone="bad">{problem?.message ?? mistake}</Notice>}
+          {problem && <Notice tone="bad">{advice(problem)}</Notice>}
           {screens.map((screen) => (
-            <Kept key={keyOf(screen)} screen={screen} shown={screen.name === current} />
+            <Kept key={keyOf(screen)} shown={screen.name === current}>
+              <Guarded screen={screen} />
+            </Kept>
           ))}
         </main>
       </div>

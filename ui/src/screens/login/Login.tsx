@@ -80,7 +80,7 @@ function LogIn({ session }: { session: Session }) {
     await loadSession();
   };
   return (
-    <Gate title="Log in to Branchline" about="A server or a run that is under way goes on while this window is locked.">
+    <Gate title="Log in to Branchline" about="Enter the login of this machine's administrator.">
       <Form onSubmit={submit}>
         <TextField label="User name" autoFocus {...fields.bind("user")} />
         <TextField label="Password" type="password" {...fields.bind("password")} />

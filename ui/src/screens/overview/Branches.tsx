@@ -36,10 +36,13 @@ export function Branches({ domains, lags }: { domains: DomainStatus[]; lags: Map
   const [search, setSearch] = useState("");
   const [band, setBand] = useState<Band>();
   const wanted = usePlace((place) => place.node);
+  // While the pointer is over the list, it keeps its order.
+  const [held, setHeld] = useState<Map<string, number>>();
   const all = useMemo(() => {
     const branches = domains.flatMap(({ domain, nodes }) => nodes.map((node) => ({ ...node, domain })));
-    return branches.sort((a, b) => urgency(a) - urgency(b) || names.compare(a.name, b.name));
-  }, [domains]);
+    const rank = (branch: Branch) => held?.get(keyOf(branch)) ?? urgency(branch);
+    return branches.sort((a, b) => rank(a) - rank(b) || names.compare(a.name, b.name));
+  }, [domains, held]);
   const found = all.filter((it) =>
     `${it.name} ${it.domain} ${attributesText(it)}`.toLowerCase().includes(search.trim().toLowerCase()),
   );
@@ -69,7 +72,11 @@ export function Branches({ domains, lags }: { domains: DomainStatus[]; lags: Map
   ];
 
   return (
-    <div className="panel branches">
+    <div
+      className="panel branches"
+      onPointerEnter={() => setHeld(new Map(all.map((it) => [keyOf(it), urgency(it)])))}
+      onPointerLeave={() => setHeld(undefined)}
+    >
       <div className="stack tight toolbar">
         <div className="row">
           <SearchBox label="Search branches" value={search} onChange={setSearch} />

@@ -1,6 +1,6 @@
 import { memo } from "react";
 import type { Lag } from "../../bindings";
-import { span } from "../../words";
+import { count, span } from "../../words";
 import { BANDS, MARKS } from "./lag";
 
 /** A young history still fills only its share of the width, so that one sample does not look like days. */
@@ -25,14 +25,14 @@ type Props = { lag: Lag | undefined; node?: string; height: number };
 
 /** Lag over time, oldest at the left: one node's band, or the share of all nodes in each band. */
 export const LagChart = memo(({ lag, node, height }: Props) => {
-  const all = Object.entries(lag?.nodes ?? {});
-  const lines = all.filter(([name]) => node === undefined || name === node).map(([, line]) => line);
+  const nodes = lag?.nodes ?? {};
+  const lines = node === undefined ? Object.values(nodes) : Object.hasOwn(nodes, node) ? [nodes[node] ?? ""] : [];
   const steps = lines[0]?.length ?? 0;
   const totals = BANDS.map(() => 0);
   const paths = outlines(steps, (step) => {
     const counts = [...MARKS].map((mark) => lines.reduce((sum, line) => sum + Number(line[step] === mark), 0));
-    for (const [band, nodes] of counts.entries()) totals[band] = (totals[band] ?? 0) + nodes;
-    return counts.map((nodes, band) => (lines.length === 1 ? nodes * (HEIGHTS[band] ?? 1) : nodes / lines.length));
+    for (const [band, inBand] of counts.entries()) totals[band] = (totals[band] ?? 0) + inBand;
+    return counts.map((inBand, band) => (lines.length === 1 ? inBand * (HEIGHTS[band] ?? 1) : inBand / lines.length));
   });
   const known = totals.reduce((sum, it) => sum + it, 0);
   const width = Math.max(steps, FEWEST_STEPS);
@@ -58,5 +58,7 @@ export function lagTitle(lags: (Lag | undefined)[]) {
   const seconds = lags.map((lag) =>
     lag ? Math.max(Object.values(lag.nodes)[0]?.length ?? 0, FEWEST_STEPS) * lag.step_seconds : 0,
   );
-  return new Set(seconds).size === 1 && seconds[0] ? `Lag, last ${span(seconds[0])}` : "Lag over time";
+  return new Set(seconds).size === 1 && seconds[0]
+    ? `Lag, last ${count(Math.round(seconds[0] / 3600), "hour")}`
+    : "Lag over time";
 }

@@ -1,4 +1,5 @@
-import { ArrowDownUp, Store } from "lucide-react";
+import { ArrowDownUp, DatabaseZap, Store } from "lucide-react";
+import { useEffect, useReducer } from "react";
 import { go, useOverview } from "../../api/place";
 import { useTask } from "../../api/task";
 import type { DomainStatus } from "../../bindings";
@@ -17,6 +18,15 @@ import { useLags } from "./lag";
 import "./Overview.css";
 
 const NONE: DomainStatus[] = [];
+
+/** Redraws twice a minute, so that "just now" does not stay when nothing else changes. */
+function useAgeing() {
+  const [, redraw] = useReducer((times: number) => times + 1, 0);
+  useEffect(() => {
+    const timer = setInterval(redraw, 30_000);
+    return () => clearInterval(timer);
+  }, []);
+}
 
 function verdict(domains: DomainStatus[]) {
   const branches = domains.flatMap((it) => it.nodes).filter((node) => node.band !== null);
@@ -52,6 +62,8 @@ export function Overview() {
   const stopped = useOverview((overview) => overview.server === "stopped");
   const lags = useLags(domains.map((it) => it.domain));
   const starting = useTask();
+  const failed = useOverview((overview) => overview.problem !== null);
+  useAgeing();
   return (
     <Page
       fill
@@ -68,7 +80,18 @@ export function Overview() {
       {domains.map((status) => (
         <Needs key={status.domain} status={status} />
       ))}
-      {domains.length === 0 ? <Busy>Waiting for the database…</Busy> : <Domains domains={domains} lags={lags} />}
+      {domains.length > 0 && <Domains domains={domains} lags={lags} />}
+      {domains.length === 0 && !failed && <Busy>Waiting for the database…</Busy>}
+      {domains.length === 0 && failed && (
+        <Empty
+          tone="bad"
+          icon={DatabaseZap}
+          title="Nothing can be shown"
+          action={<Button onClick={() => go("doctor")}>Go to Doctor</Button>}
+        >
+          Branchline keeps trying. If the database has moved or has a new password, enter that under Doctor.
+        </Empty>
+      )}
       {domains.some((it) => it.nodes.length > 0) && <Branches domains={domains} lags={lags} />}
       {domains.length > 0 && domains.every((it) => it.nodes.length === 0) && (
         <div className="panel">

@@ -1,9 +1,10 @@
 import { Building2, ChevronRight, FlaskConical, Globe, type LucideIcon, Store } from "lucide-react";
-import { Activity, useState } from "react";
+import { useState } from "react";
 import { go, useOverview } from "../../api/place";
 import type { Enrolled } from "../../bindings";
 import { Button } from "../../components/Button";
 import { Findings } from "../../components/Findings";
+import { Kept } from "../../components/Kept";
 import { Emblem, Notice } from "../../components/Notice";
 import { Card, Page } from "../../components/Page";
 import { count } from "../../words";
@@ -99,12 +100,12 @@ export function Setup() {
           </div>
         </Page>
       )}
-      <Activity mode={way === "init" ? "visible" : "hidden"}>
+      <Kept shown={way === "init"}>
         <Init onBack={back} onDone={setEnrolled} />
-      </Activity>
-      <Activity mode={way === "join" ? "visible" : "hidden"}>
+      </Kept>
+      <Kept shown={way === "join"}>
         <Join onBack={back} onDone={setEnrolled} />
-      </Activity>
+      </Kept>
       {way === "demo" && <Demo onBack={back} />}
     </>
   );

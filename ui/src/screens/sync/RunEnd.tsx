@@ -16,11 +16,12 @@ export function RunEnd({ progress, busy, onAgain }: { progress: Progress; busy: 
     const level = result.level && result.waiting === 0 && !result.dry_run;
     return (
       <Notice
-        tone={result.waiting > 0 ? "attention" : result.dry_run ? "info" : "good"}
+        tone={result.waiting + result.unready.length > 0 ? "attention" : result.dry_run ? "info" : "good"}
         title={level ? `Level with ${result.upstream}.` : undefined}
         action={here > 0 && <Button onClick={() => go("review")}>Review</Button>}
       >
         {moved(action, result)}
+        {result.unready.length > 0 && ` Not synced yet: ${result.unready.join(", ")}. Sync ${result.upstream} first.`}
         {here > 0 && ` Waiting for your review: ${count(here, "row")}.`}
         {result.waiting_upstream > 0 && ` Waiting at ${result.upstream}: ${count(result.waiting_upstream, "row")}.`}
       </Notice>

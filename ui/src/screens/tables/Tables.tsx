@@ -1,10 +1,11 @@
 import { Table2 } from "lucide-react";
-import { Activity, useState } from "react";
+import { useState } from "react";
 import { useDomain, usePlace } from "../../api/place";
 import { useTables } from "../../api/tables";
 import type { Table } from "../../bindings";
 import { SearchBox } from "../../components/Field";
 import { type Column, Grid } from "../../components/Grid";
+import { Kept } from "../../components/Kept";
 import { Empty } from "../../components/Notice";
 import { Loaded } from "../../components/Outcome";
 import { Page } from "../../components/Page";
@@ -31,8 +32,7 @@ const COLUMNS: Column<Table>[] = [
 function List({ tables }: { tables: Table[] }) {
   const [search, setSearch] = useState("");
   const name = usePlace((place) => place.table);
-  const [visited, setVisited] = useState<string[]>([]);
-  if (name !== undefined && !visited.includes(name)) setVisited([...visited, name]);
+
   const shown = tables.filter((it) => it.name.toLowerCase().includes(search.trim().toLowerCase()));
   const opened = tables.find((it) => it.name === name);
   if (tables.length === 0) {
@@ -42,14 +42,11 @@ function List({ tables }: { tables: Table[] }) {
       </Empty>
     );
   }
-  // Each visited table keeps its unsaved edits.
-  const details = tables
-    .filter((table) => visited.includes(table.name))
-    .map((table) => (
-      <Activity key={table.name} mode={table === opened ? "visible" : "hidden"}>
-        <Rules table={table} />
-      </Activity>
-    ));
+  const details = tables.map((table) => (
+    <Kept key={table.name} shown={table === opened}>
+      <Rules table={table} />
+    </Kept>
+  ));
   return (
     <>
       <div className="row toolbar">
