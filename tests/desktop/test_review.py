@@ -53,8 +53,7 @@ def test_only_checked_rows_are_deleted_and_the_bin_restores_them(
 
         app.fill({"Search": "honey"})
         app.click("Select all 1")
-        app.click("Export CSV")
-        leeds.desktop.pick_file("Export", exported := leeds.folder / "waiting.csv")
+        app.pick_file("Export CSV", "Export", exported := leeds.folder / "waiting.csv")
         app.shows("Exported 1 item")
         with exported.open(encoding="utf-8-sig", newline="") as file:
             lines = [" ".join(line) for line in csv.reader(file)][1:]

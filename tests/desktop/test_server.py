@@ -2,11 +2,10 @@
 
 import os
 import socket
-import subprocess
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from kit.base import accepts, wait_for
+from kit.base import accepts
 from kit.node import SHOP, Node
 from kit.window import PASSWORD, launch
 from selenium.webdriver import Keys
@@ -25,8 +24,7 @@ def test_head_office_is_set_up_started_and_stopped(new_node: NewNode) -> None:
         app.fill({"Database file": str(hq.folder / "missing.db")})
         app.click("Test")
         assert "missing.db" in app.error_at("Database file")
-        app.click("Browse…")
-        hq.desktop.pick_file("Choose a SQLite database", hq.database.path)
+        app.pick_file("Browse…", "Choose a SQLite database", hq.database.path)
         app.until(
             "the path", lambda: app.value("Database file") == str(hq.database.path)
         )
@@ -57,6 +55,7 @@ def test_head_office_is_set_up_started_and_stopped(new_node: NewNode) -> None:
         code = app.value("Invitation code")
         app.click("Copy")
         app.shows("Copied")
+        app.until("the clipboard", lambda: hq.desktop.clipboard() == code)
         app.assert_accessible()
         app.click("Close")
         leeds = new_node("leeds").join(code)
@@ -99,20 +98,17 @@ def test_head_office_is_set_up_started_and_stopped(new_node: NewNode) -> None:
 
 def test_the_service_takes_over_and_outlives_the_app(new_node: NewNode) -> None:
     hq = new_node("hq").init()
-    try:
-        with launch(hq, installs_service=True) as app:
-            app.create_administrator().go("Server")
-            app.click("Start Server Service")
-            app.shows("Inside this app")
-            app.click("Install as a service")
-            app.shows("Uninstall", "On its own")
-            assert "enable" in (hq.desktop.folder / "tools/calls").read_text()
-            hq.desktop.press_close()
-            app.click_away("Quit")
-            wait_for("the app to end", lambda: not hq.desktop.window())
-            assert hq.ask("status")["running"]
-    finally:
-        subprocess.run([hq.desktop.folder / "tools/systemctl", "halt"], check=True)
+    with launch(hq, installs_service=True) as app:
+        app.create_administrator().go("Server")
+        app.click("Start Server Service")
+        app.shows("Inside this app")
+        app.click("Install as a service")
+        app.shows("Uninstall", "On its own")
+        assert "enable" in (hq.desktop.folder / "tools/calls").read_text()
+        hq.desktop.press_close()
+        app.click_away("Quit")
+        hq.desktop.panel.wait_until_the_app_ends()
+        assert hq.ask("status")["running"]
 
 
 def test_a_server_without_a_window_is_managed_from_elsewhere(

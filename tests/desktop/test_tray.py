@@ -54,9 +54,8 @@ def test_the_server_lives_on_in_the_tray(new_node: Callable[[str], Node]) -> Non
         assert accepts(hq.port)
 
         tray.choose("Quit (syncing stops)")
-        wait_for(
-            "the app to end", lambda: not desktop.window() and not accepts(hq.port)
-        )
+        tray.wait_until_the_app_ends()
+        assert not accepts(hq.port)
 
 
 def test_the_tray_syncs_and_calls_for_a_person(hq: Node, leeds: Node) -> None:
@@ -83,7 +82,5 @@ def test_the_tray_syncs_and_calls_for_a_person(hq: Node, leeds: Node) -> None:
         wait_for("the window", desktop.window)
         desktop.press_close()
         app.click_away("Stop and quit")
-        wait_for(
-            "the app to end",
-            lambda: not desktop.window() and not leeds.ask("status")["running"],
-        )
+        tray.wait_until_the_app_ends()
+        assert not leeds.ask("status")["running"]

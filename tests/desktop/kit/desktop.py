@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,9 @@ class Desktop:
     environment: Environment
     panel: Panel
 
-    def xdotool(self, *words: str) -> str:
+    def _ask(self, *command: str) -> str:
         done = subprocess.run(
-            ["xdotool", *words],
+            command,
             env=self.environment,
             capture_output=True,
             text=True,
@@ -37,26 +38,44 @@ class Desktop:
         )
         return done.stdout.strip()
 
+    def xdotool(self, *words: str) -> str:
+        return self._ask("xdotool", *words)
+
+    def clipboard(self) -> str:
+        return self._ask("xclip", "-selection", "clipboard", "-out")
+
     def window(self, title: str = "Branchline") -> str:
         """The X window of that title that is on the screen, or nothing."""
         return self.xdotool("search", "--onlyvisible", "--name", f"^{title}$")
 
     def press_close(self) -> None:
         """Closes the app's window as its title bar would."""
-        self.xdotool("windowactivate", "--sync", self.window(), "key", "alt+F4")
+        window = wait_for("the window", self.window)
+        self.xdotool("windowactivate", "--sync", window, "key", "alt+F4")
 
     def pick_file(self, title: str, path: Path) -> None:
         """Answers the system's file dialog."""
         dialog = wait_for(f"the dialog {title}", lambda: self.window(title))
-        self.xdotool("windowactivate", "--sync", dialog, "key", "ctrl+l", "ctrl+a")
-        self.xdotool("type", "--delay", "1", str(path))
+        (text := self.folder / "path").write_text(str(path))
+
+        def pasted() -> bool:
+            self.xdotool("key", "ctrl+a")
+            return self._ask("xclip", "-selection", "primary", "-out") == str(path)
 
         def accepted() -> bool:
             # GTK ignores Enter until it has looked the path up.
+            time.sleep(0.3)
             if self.xdotool("getactivewindow") == dialog:
-                self.xdotool("key", "Return", "sleep", "0.3")
+                self.xdotool("key", "Return")
             return not self.window(title)
 
+        # Pasted, because typing races with the dialog's completion.
+        copy = ["xclip", "-selection", "clipboard", "-quiet", str(text)]
+        with running(copy, self.environment, self.folder / "xclip.log"):
+            wait_for("the clipboard", lambda: self.clipboard() == str(path))
+            keys = ("key", "ctrl+l", "ctrl+a", "ctrl+v")
+            self.xdotool("windowactivate", "--sync", dialog, *keys)
+            wait_for("the path in the dialog", pasted)
         wait_for(f"the dialog {title} to close", accepted)
 
 
@@ -96,8 +115,11 @@ def desktop() -> Iterator[Desktop]:
         stack.callback(screen.wait)
         stack.callback(screen.terminate)
         (folder / "bus.conf").write_text(BUS.format(socket=folder / "bus"))
-        start("dbus-daemon", "--nofork", f"--config-file={folder}/bus.conf")
-        wait_for("the session bus", (folder / "bus").exists)
+        start("dbus-daemon", "--print-address", f"--config-file={folder}/bus.conf")
+        wait_for(
+            "the session bus",
+            lambda: "guid=" in (folder / "dbus-daemon.log").read_text(),
+        )
         tray = stack.enter_context(panel(environment["DBUS_SESSION_BUS_ADDRESS"]))
 
         keyring = start(
@@ -114,5 +136,5 @@ def desktop() -> Iterator[Desktop]:
         environment["DISPLAY"] = f":{wait_for('the X server', display)}"
         start("openbox", "--startup", f"touch {folder}/managed")
         wait_for("the window manager", (folder / "managed").exists)
-        wait_for("the keyring", lambda: tray.has_owner("org.freedesktop.secrets"))
+        wait_for("the keyring", tray.has_keyring)
         yield Desktop(folder, environment, tray)

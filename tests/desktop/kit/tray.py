@@ -16,7 +16,7 @@ WATCHER = "org.kde.StatusNotifierWatcher"
 NOTIFICATIONS = "org.freedesktop.Notifications"
 PROPERTIES = "org.freedesktop.DBus.Properties"
 MENU = "com.canonical.dbusmenu"
-SECRETS = "org.freedesktop.secrets"
+SECRETS = ("org.freedesktop.secrets", "/org/freedesktop/secrets")
 
 Place = tuple[str, str]
 
@@ -55,15 +55,25 @@ class Panel:
         assert reply.message_type == MessageType.METHOD_RETURN, reply.body
         return reply.body
 
-    def has_owner(self, name: str) -> bool:
+    def _is_connected(self, name: str) -> bool:
         bus = ("org.freedesktop.DBus", "/org/freedesktop/DBus")
-        return bool(self._call(bus, "org.freedesktop.DBus.NameHasOwner", "s", name)[0])
+        return bool(self._call(bus, f"{bus[0]}.NameHasOwner", "s", name)[0])
+
+    def wait_until_the_app_ends(self) -> None:
+        name = wait_for("a tray icon", lambda: self._icon)[0]
+        wait_for("the app to end", lambda: not self._is_connected(name))
+
+    def has_keyring(self) -> bool:
+        """Whether the Secret Service is up, with a keyring to store in."""
+        if not self._is_connected(SECRETS[0]):
+            return False
+        alias = "org.freedesktop.Secret.Service.ReadAlias"
+        return bool(self._call(SECRETS, alias, "s", "default") != ["/"])
 
     def secrets(self) -> int:
         """How many items the Secret Service holds."""
-        service = (SECRETS, "/org/freedesktop/secrets")
         search = "org.freedesktop.Secret.Service.SearchItems"
-        return len(self._call(service, search, "a{ss}", {})[0])
+        return len(self._call(SECRETS, search, "a{ss}", {})[0])
 
     def _property(self, name: str) -> Place:
         icon = wait_for("a tray icon", lambda: self._icon)

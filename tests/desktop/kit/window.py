@@ -116,6 +116,12 @@ class Window:
         with contextlib.suppress(WebDriverException):
             self.until(repr(name), lambda: self.script(look, CONTROLS, name))
 
+    def pick_file(self, button: str, title: str, path: Path) -> None:
+        self.click(button)
+        # An Enter that comes just too late for the dialog must not press the button again.
+        self.script("document.activeElement.blur()")
+        self.node.desktop.pick_file(title, path)
+
     def tab_to(self, selector: str) -> None:
         def reached() -> bool:
             self.press(Keys.TAB)

@@ -1,6 +1,6 @@
 import { FolderOpen, PlugZap } from "lucide-react";
 import { request } from "../api/request";
-import { call, type Failure } from "../api/session";
+import { call, Failure } from "../api/session";
 import { useTask } from "../api/task";
 import { commands, type Finding } from "../bindings";
 import { Button } from "../components/Button";
@@ -69,6 +69,12 @@ export function DatabaseForm({ database: { fields, url, check, blame }, mayCreat
     const path = await call(commands.pickDatabase(create));
     if (path !== null) set({ path });
   };
+  const blameTest = (failure: Failure) =>
+    blame(
+      mayCreate
+        ? new Failure({ ...failure, message: `${failure.message} A new file needs no test: Join creates it.` })
+        : failure,
+    );
   const doctor = { command: "doctor", with: { database: url } } as const;
 
   return (
@@ -98,24 +104,20 @@ export function DatabaseForm({ database: { fields, url, check, blame }, mayCreat
           }
         />
       ) : (
-        <>
-          <div className="columns">
-            <TextField label="Host" hint="Or paste a URL to fill in every field." {...takesUrls("host")} />
-            <TextField label="Database port" inputMode="numeric" {...bind("port")} />
-            <TextField label="Database name" {...bind("name")} />
-          </div>
-          <div className="columns">
-            <TextField label="Database user" hint="No superuser is needed." {...bind("user")} />
-            <TextField label="Database password" type="password" {...bind("password")} />
-            <TextField label="Options" hint="Optional, as after ? in a URL." {...bind("options")} />
-          </div>
-        </>
+        <div className="columns">
+          <TextField label="Host" hint="Or paste a URL to fill in every field." {...takesUrls("host")} />
+          <TextField label="Database port" inputMode="numeric" {...bind("port")} />
+          <TextField label="Database name" {...bind("name")} />
+          <TextField label="Database user" hint="No superuser is needed." {...bind("user")} />
+          <TextField label="Database password" type="password" {...bind("password")} />
+          <TextField label="Options" hint="Optional, as after ? in a URL." {...bind("options")} />
+        </div>
       )}
       <div className="row">
         <Button
           icon={PlugZap}
           busy={test.busy}
-          onClick={() => check() && test.run((watch) => request(null, doctor, "findings", watch), blame)}
+          onClick={() => check() && test.run((watch) => request(null, doctor, "findings", watch), blameTest)}
         >
           Test
         </Button>

@@ -66,7 +66,12 @@ export function Sidebar({ screens, current }: { screens: Screen[]; current: Scre
               .filter((screen) => screen.group === group)
               .map(({ name, label, icon: Icon }) => (
                 <li key={name}>
-                  <button type="button" aria-current={name === current ? "page" : undefined} onClick={() => go(name)}>
+                  <button
+                    type="button"
+                    title={label}
+                    aria-current={name === current ? "page" : undefined}
+                    onClick={() => go(name)}
+                  >
                     <Icon />
                     <span className="grow">{label}</span>
                     {name === "review" && <WaitingCount />}

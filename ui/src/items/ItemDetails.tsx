@@ -13,7 +13,7 @@ export type Roles = readonly [kept: string, other: string];
 
 const side = (version: Version | null, role: string) =>
   version && Object.keys(version.values).length > 0
-    ? [{ name: version.node, note: `${role}, ${time(version.at)}`, values: version.values }]
+    ? [{ name: role, note: `by ${version.node}, ${time(version.at)}`, values: version.values }]
     : [];
 
 export function ItemDetails({ item, roles, actions }: { item: Item; roles: Roles; actions: ReactNode }) {

@@ -7,6 +7,8 @@ import { request } from "../api/request";
 import { queries } from "../api/session";
 import type { Filter, Item } from "../bindings";
 
+import { haystack } from "./values";
+
 export type List = "review_list" | "log" | "bin_list";
 
 /** The page holds this many of a list. Past it, the node does the searching. */
@@ -31,7 +33,10 @@ export function useListing(list: List, filters: Partial<Filter>[] = [{}], enable
         const listed = await request(domain, command, "listed", {
           signal,
           onEvents: (events) => {
-            for (const event of events) if (event.event === "item") items.push(event.content);
+            const arrived = events.flatMap((event) => (event.event === "item" ? [event.content] : []));
+            // A batch at a time, or the first search would stall the window.
+            arrived.forEach(haystack);
+            items.push(...arrived);
             setRead(items.length);
           },
         });

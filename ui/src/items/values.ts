@@ -25,7 +25,8 @@ export function valuesLine({ key, kept, other }: Item) {
 
 const haystacks = new WeakMap<Item, string>();
 
-function haystack(item: Item) {
+/** All of an item that a search looks at. It is made once. */
+export function haystack(item: Item) {
   let text = haystacks.get(item);
   if (text === undefined) {
     const values = [...pairs(item.kept?.values), ...pairs(item.other?.values)];

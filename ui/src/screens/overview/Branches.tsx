@@ -62,11 +62,11 @@ export function Branches({ domains, lags }: { domains: DomainStatus[]; lags: Map
       ),
     },
     { title: "State", width: 150, cell: (it) => <StateBadge state={nodeState(it)} /> },
-    { title: "Last sync", width: 130, cell: (it) => (it.last_sync ? ago(it.last_sync) : "Never") },
-    { title: "Backlog", width: 90, numeric: true, cell: (it) => (it.backlog === null ? "–" : number(it.backlog)) },
+    { title: "Last sync", width: "16%", cell: (it) => (it.last_sync ? ago(it.last_sync) : "Never") },
+    { title: "Backlog", width: "12%", numeric: true, cell: (it) => (it.backlog === null ? "–" : number(it.backlog)) },
     {
       title: lagTitle([...lags.values()]),
-      width: "28%",
+      width: "26%",
       cell: (it) => <LagChart lag={lags.get(it.domain)} node={it.name} height={20} />,
     },
   ];

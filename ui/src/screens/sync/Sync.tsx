@@ -27,9 +27,9 @@ function sizeText(size: number | null) {
 function Standing() {
   const status = useDomainStatus((status) => status);
   if (!status) return "Send this branch's changes, and fetch everyone else's.";
-  const { unsent, last_level, last_run } = status;
+  const { unsent, waiting, last_level, last_run } = status;
   if (last_run === null) return "Not synced yet. Connect, then press Sync.";
-  const level = last_level ? `Level at ${time(last_level)}.` : `Last run at ${time(last_run)}.`;
+  const level = last_level && waiting === 0 ? `Level at ${time(last_level)}.` : `Last run at ${time(last_run)}.`;
   return unsent > 0 ? `${level} To upload: up to ${count(unsent, "row")}.` : level;
 }
 
