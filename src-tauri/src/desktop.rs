@@ -93,6 +93,11 @@ impl Desktop {
         self.server.lock().as_ref().is_some_and(|server| !server.is_finished())
     }
 
+    /// Whether quitting would end a sync.
+    pub fn is_needed(&self) -> bool {
+        self.is_serving() || self.is_working()
+    }
+
     /// `None` also on a machine without a service manager.
     async fn installed_service(&self) -> Option<ServiceState> {
         let Ok(Reply::Service(state)) = self.order_service(ServiceAction::Status).await else { return None };
@@ -118,8 +123,15 @@ impl Desktop {
             if matches!(event, Event::Started) {
                 *self.server.lock() = Some(server);
                 self.changed.notify_one();
+                let home = self.home.clone();
+                tokio::spawn(async move {
+                    while let Some(event) = heard.recv().await {
+                        node::log_event(&home, event);
+                    }
+                });
                 return Ok(());
             }
+            node::log_event(&self.home, event);
         }
         server
             .await

@@ -18,6 +18,8 @@ const SERVER: &str = "server";
 const SYNC: &str = "sync";
 const REVIEW: &str = "review";
 const QUIT: &str = "quit";
+const START: &str = "Start Server Service";
+const STOP: &str = "Stop Server Service";
 
 pub struct Tray {
     icon: TrayIcon,
@@ -51,13 +53,17 @@ impl Tray {
     pub fn create(app: &AppHandle) -> tauri::Result<Self> {
         let item = |id: &str, text: &str, enabled| MenuItem::with_id(app, id, text, enabled, None::<&str>);
         let (state, quit) = (item("state", "Starting", false)?, item(QUIT, "Quit", true)?);
-        let (server, sync) = (item(SERVER, "Start Server Service", false)?, item(SYNC, "Sync now", false)?);
+        let (server, sync) = (item(SERVER, START, false)?, item(SYNC, "Sync now", false)?);
         let menu = MenuBuilder::new(app).item(&state).separator().text(OPEN, "Open").item(&server).item(&sync);
+        let toggle = server.clone();
         let icon = TrayIconBuilder::new()
             .icon(face(Verdict::Stopped).0)
             .menu(&menu.text(REVIEW, "Review").separator().item(&quit).build()?)
             .show_menu_on_left_click(!cfg!(windows))
-            .on_menu_event(|app, event| drop(spawn(choose(app.clone(), event.id.0))))
+            .on_menu_event(move |app, event| {
+                // What the person read counts, even if the server has started or stopped since.
+                spawn(choose(app.clone(), event.id.0, toggle.text().is_ok_and(|text| text == STOP)));
+            })
             .on_tray_icon_event(|icon, event| {
                 if cfg!(windows) && matches!(event, TrayIconEvent::Click { button: MouseButton::Left, .. }) {
                     window::show(icon.app_handle());
@@ -82,7 +88,7 @@ impl Tray {
         self.icon.set_icon(Some(image))?;
         self.icon.set_tooltip(Some(format!("Branchline: {state}")))?;
         self.state.set_text(state)?;
-        self.server.set_text(if stopped { "Start Server Service" } else { "Stop Server Service" })?;
+        self.server.set_text(if stopped { START } else { STOP })?;
         self.server.set_enabled(look.has_domains)?;
         self.sync.set_enabled(look.has_upstream)?;
         self.quit.set_text(match look.server {
@@ -93,15 +99,13 @@ impl Tray {
     }
 }
 
-async fn choose(app: AppHandle, item: String) {
+async fn choose(app: AppHandle, item: String, offers_stop: bool) {
     let desktop = Desktop::of(&app);
     desktop.gate.touch();
     let outcome = match item.as_str() {
-        QUIT if desktop.is_open() || !(desktop.is_serving() || desktop.is_working()) => {
-            window::close(&app, Closing::Quit).await
-        }
+        QUIT if desktop.is_open() || !desktop.is_needed() => window::close(&app, Closing::Quit).await,
         _ if !desktop.is_open() => return window::show(&app),
-        SERVER if node::is_active(&desktop.home).await => desktop.stop_server().await,
+        SERVER if offers_stop => desktop.stop_server().await,
         SERVER => desktop.start_server().await,
         SYNC => desktop.attend(None, true, sync_all(desktop)).await,
         REVIEW => return open(&app, Screen::Review),

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use branchline_node::{self as node, Result};
+use branchline_node::Result;
 use serde::Deserialize;
 use specta::Type;
 use tauri::async_runtime::spawn;
@@ -55,14 +55,11 @@ pub fn follow(app: &AppHandle, event: RunEvent) {
 /// Nobody who is not logged in can end a sync by closing the window.
 async fn ask_before_closing(app: AppHandle) -> Result<()> {
     let desktop = Desktop::of(&app);
-    if !desktop.is_working() && !node::is_active(&desktop.home).await {
-        return close(&app, Closing::Quit).await;
-    }
     if desktop.is_open() {
         tell(&app, CloseRequested);
         return Ok(());
     }
-    close(&app, Closing::Tray).await
+    close(&app, if desktop.is_needed() { Closing::Tray } else { Closing::Quit }).await
 }
 
 pub async fn close(app: &AppHandle, how: Closing) -> Result<()> {

@@ -30,7 +30,7 @@ mod visitors;
 
 pub use access::{Gate, RemoteLogin, Session, SessionState, call_at};
 pub use api::*;
-pub use daemon::{service_main, stop_signal, wind_down};
+pub use daemon::{log_event, service_main, stop_signal, wind_down};
 pub use demo::{Demo, demo};
 pub use error::{Error, ErrorKind, Result, blocking};
 pub use export::Csv;

@@ -4,7 +4,7 @@ use std::fs;
 
 use branchline_link::{Dialler, Error, Fault, Invitation, Key, Secrets};
 use branchline_tests::site::{ITEMS, Site, pair};
-use branchline_tests::{Db, Engine, Node, Outcome};
+use branchline_tests::{Db, Engine, Node, Outcome, wait_until};
 use serde_json::Value;
 
 use crate::assert_mistake;
@@ -57,7 +57,12 @@ fn an_administrator_reviews_and_invites_from_elsewhere_until_revoked() {
     here_only.iter().for_each(|command| drop(at_hq(&laptop, command).exits(4).says(&["own machine"])));
     assert_eq!(hq.node.config(), before);
 
+    let turn = fs::File::create(hq.node.home().join("state/domains/shop/run.lock")).unwrap();
+    turn.lock().unwrap();
+    let under_way = laptop.spawn(&["--remote", "hq", "recover"]);
+    wait_until("the request is under way", || under_way.stderr().contains("Waiting"));
     hq.node.ok(&["admin", "revoke", "ada"]);
+    under_way.wait().exits(4).says(&["revoked"]);
     at_hq(&laptop, &["status"]).exits(4).says(&["Refused by hq", "revoked"]);
     laptop.ok(&["remote", "add", &invite(&hq, "ada")]);
     at_hq(&laptop, &["status"]).exits(0).says(&["leeds", "york"]);

@@ -9,7 +9,7 @@ import { Problem } from "../components/Outcome";
 const CONSEQUENCES = {
   app: "The server runs inside this app. If you stop it, nothing syncs until you start it again.",
   attached: "The server runs on its own, and goes on if you only quit this app.",
-  stopped: "Work is under way. If you stop now, nothing is lost, and a transfer resumes at its next run.",
+  stopped: "The server is stopped. If you quit during a run, nothing is lost, and the transfer resumes at the next.",
   remote: "The remote server goes on in either case. Work that this app started there stops if you quit.",
 };
 
@@ -34,8 +34,8 @@ export function Closing() {
           <Button look="primary" onClick={close("tray")}>
             Stay in the tray
           </Button>
-          {(server === "attached" || server === "remote") && <Button onClick={close("quit")}>Quit</Button>}
-          {server !== "remote" && (
+          {server !== "app" && <Button onClick={close("quit")}>Quit</Button>}
+          {(server === "app" || server === "attached") && (
             <Button busy={task.busy} onClick={close("stop")}>
               Stop and quit
             </Button>

@@ -1,13 +1,13 @@
-//! What `run` would write to a terminal. A service has none.
+//! What `run` would write to a terminal. A service has none, nor has the app.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::Home;
+use crate::{Event, Home};
 
 pub const STARTS: &str = "Starting as a service, version";
-pub const LISTENS: &str = "Listening on";
+const LISTENS: &str = "Listening on";
 const ROTATE_AT: u64 = 1 << 20;
 
 pub fn path(home: &Home) -> PathBuf {
@@ -23,6 +23,15 @@ pub fn write(home: &Home, text: &str) {
     }
     let line = format!("{}  {text}\n", chrono::Local::now().format("%F %T"));
     let _ = File::options().append(true).create(true).open(path).and_then(|mut file| file.write_all(line.as_bytes()));
+}
+
+/// Keeps what a `run` without a terminal has to say.
+pub fn log_event(home: &Home, event: Event) {
+    match event {
+        Event::Listening { address } => write(home, &format!("{LISTENS} {address}.")),
+        Event::Note(text) => write(home, &text),
+        _ => {}
+    }
 }
 
 pub fn last_line(home: &Home) -> Option<String> {

@@ -10,7 +10,7 @@ use serde::de::value::{Error as NameError, StrDeserializer};
 use tokio::runtime::Runtime;
 
 use super::{carry_out, log, platform};
-use crate::{Error, Event, Events, Home, ServiceAction};
+use crate::{Error, Events, Home, ServiceAction};
 
 /// How long a stopping process waits for its transactions to roll back. Leaving earlier is safe too.
 const WIND_DOWN: Duration = Duration::from_secs(5);
@@ -52,11 +52,7 @@ pub fn service_main() -> Option<ExitCode> {
 /// Runs until `stop`, and returns the exit code.
 pub(super) fn serve_until(home: &Home, stop: impl Future<Output = ()>) -> u8 {
     let (events, mut heard) = Events::channel();
-    let note = |event| match event {
-        Event::Listening { address } => log::write(home, &format!("{} {address}.", log::LISTENS)),
-        Event::Note(text) => log::write(home, &text),
-        _ => {}
-    };
+    let note = |event| log::log_event(home, event);
     log::write(home, &format!("{} {}.", log::STARTS, crate::VERSION));
     let outcome =
         Runtime::new().map_err(|error| Error::failed(format!("Cannot start: {error}."))).and_then(|runtime| {

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use branchline_link::Fingerprint;
 use tokio::task::block_in_place;
 
+pub use self::log::log_event;
 pub use self::main::{service_main, stop_signal, wind_down};
 #[cfg(windows)]
 pub(crate) use self::windows::open_to_owner;
