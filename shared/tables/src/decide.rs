@@ -26,7 +26,8 @@ pub fn decide(
     decision: Decision,
     watch: &dyn Watch,
 ) -> Result<Decided> {
-    let (mut chosen, mut deletions, mut verdicts) = (Rows::new(), Rows::new(), BTreeMap::new());
+    let (mut covered, mut deletions, mut verdicts) = (Rows::new(), Rows::new(), BTreeMap::new());
+    let some = *selection != Selection::default();
     let place = |_: &mut Work<'_>, table: &Synced, link: Link, waiting: Vec<Waiting>| {
         let place = |it: Waiting| {
             ((link, table.at), Key::of(&it.change.key), it.id, is_deletion(&it), verdict(table, &it, decision))
@@ -38,21 +39,23 @@ pub fn decide(
             let decided: &mut Verdict = verdicts.entry(catalog.tables[queue.1].name.clone()).or_default();
             *decided = decided.or(verdict);
         }
-        if deletion {
+        if deletion && some {
             deletions.entry(queue).or_default().insert(key.clone(), id);
         }
-        chosen.entry(queue).or_default().insert(key, id);
+        covered.entry(queue).or_default().insert(key, id);
         true
     })?;
-    let found: BTreeSet<u64> = chosen.values().flat_map(|rows| rows.values().copied()).collect();
-    if let Some(id) = selection.ids.iter().flatten().find(|id| !found.contains(id)) {
+    let mut found: Vec<u64> = covered.values().flat_map(|rows| rows.values().copied()).collect();
+    found.sort_unstable();
+    let is_chosen = |id: &&u64| found.binary_search(id).is_ok();
+    if let Some(id) = selection.ids.iter().flatten().find(|id| !is_chosen(id)) {
         return Err(Error::Usage(format!(
             "No item {id} waits for review. `branchline review list` shows those that do."
         )));
     }
 
-    let mut covered = chosen.clone();
-    if *selection != Selection::default() {
+    if some {
+        let chosen = covered.iter().map(|(queue, rows)| (*queue, rows.len())).collect();
         // Children cannot outlive a deleted row. A row that is kept needs its parents, and keeps its children.
         cover(session, catalog, &mut covered, &mut deletions, Relatives::Children)?;
         if decision == Decision::Reject {
@@ -86,7 +89,7 @@ pub fn decide(
             );
         }
     }
-    let (all, stuck) = (covered.values().map(BTreeMap::len).sum::<usize>(), unsettled.intersection(&found).count());
+    let (all, stuck) = (covered.values().map(BTreeMap::len).sum::<usize>(), unsettled.iter().filter(is_chosen).count());
     Ok(Decided {
         settled: (found.len() - stuck) as u64,
         dependents: (all - found.len() - (unsettled.len() - stuck)) as u64,
@@ -95,8 +98,8 @@ pub fn decide(
     })
 }
 
-fn refuse_unchosen(catalog: &Catalog, covered: &Rows, chosen: &Rows) -> Result<()> {
-    let more = covered.iter().map(|(queue, rows)| (queue.1, rows.len() - chosen.get(queue).map_or(0, BTreeMap::len)));
+fn refuse_unchosen(catalog: &Catalog, covered: &Rows, chosen: &BTreeMap<(Link, usize), usize>) -> Result<()> {
+    let more = covered.iter().map(|(queue, rows)| (queue.1, rows.len() - chosen.get(queue).unwrap_or(&0)));
     let more = more.filter(|(_, rows)| *rows > 0).map(|(at, rows)| format!("{rows} of {}", catalog.tables[at].name));
     match more.collect::<Vec<_>>().join(", ") {
         more if more.is_empty() => Ok(()),
