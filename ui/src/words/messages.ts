@@ -32,7 +32,8 @@ export const advice = (message: string) =>
     .replace("`branchline run` is active", "the server runs")
     .replace("with `references`", "under Tables, More, Undeclared references")
     .replace(/set counters = \[.*\] for this table/, "mark it as a counter under Tables,")
-    .replace(/(name it with|give it another|Choose another) --domain NAME/, "$1 domain name");
+    .replace("name it with --domain NAME", "give it a domain name")
+    .replace("another --domain NAME", "another domain name");
 
 /** For sentences about a row: moments are shown in local time. */
 export const localTimes = (sentence: string) => sentence.replace(MOMENT, (moment) => time(moment.replace(" ", "T")));

@@ -34,6 +34,7 @@ function verdict(domains: DomainStatus[]) {
   const level = branches.filter((node) => node.band === "level").length;
   if (branches.length === 0) return "Every domain of this machine, and how it stands.";
   if (late > 0) return `${number(late)} of ${count(branches.length, "branch")} ${late === 1 ? "needs" : "need"} you.`;
+  if (domains.some((it) => it.waiting > 0)) return "No branch is far behind, but some rows wait for you.";
   return level === branches.length
     ? "Every branch is level."
     : `${number(level)} of ${count(branches.length, "branch")} ${level === 1 ? "is" : "are"} level, and none is far behind.`;

@@ -70,9 +70,7 @@ export function Administrators() {
                 <li key={name} className="row">
                   <strong className="grow clip">{name}</strong>
                   <Badge tone={state === "joined" ? "good" : "neutral"}>{title(state)}</Badge>
-                  <Button disabled={state === "revoked"} onClick={() => setOpen({ revoke: name })}>
-                    Revoke
-                  </Button>
+                  <Button onClick={() => setOpen({ revoke: name })}>Revoke</Button>
                 </li>
               ))}
             </ul>

@@ -11,6 +11,7 @@ import { Enrolling, type Steps } from "./Enrolling";
 export function Init({ onBack, onDone }: Steps) {
   // Every domain of a machine is served on one port.
   const listening = useOverview((overview) => Boolean(overview.settings?.listen));
+  const first = useOverview((overview) => !overview.settings?.domains.length);
   const database = useDatabase();
   const fields = useFields({ domain: "", port: DEFAULT_PORT, host: EVERY_INTERFACE, exclude: "" });
   const task = useTask();
@@ -40,7 +41,11 @@ export function Init({ onBack, onDone }: Steps) {
       </Card>
       <Card>
         <div className="columns">
-          <TextField label="Domain name" hint="Optional. By default, the database's name." {...fields.bind("domain")} />
+          <TextField
+            label="Domain name"
+            hint={first ? "Optional. By default, the database's name." : "It tells this database from the others here."}
+            {...fields.bind("domain")}
+          />
           {!listening && (
             <TextField
               label="Port"
