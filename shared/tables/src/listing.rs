@@ -292,7 +292,8 @@ fn named_key(names: &[String], key: Row) -> Vec<(String, Value)> {
 
 fn version(names: &Names, columns: &[String], (stamp, values): Values) -> Version {
     let Stamp { node, .. } = stamp;
-    let unnamed = |node: NodeId| if node == NodeId(0) { "no node".into() } else { format!("node {:016x}", node.0) };
+    let unnamed =
+        |node: NodeId| if node == NodeId(0) { "another node".into() } else { format!("node {:016x}", node.0) };
     let values = values.into_iter().filter_map(|(slot, value)| Some((columns.get(slot)?.clone(), value))).collect();
     Version { node: names.get(&node).cloned().unwrap_or_else(|| unnamed(node)), stamp, values }
 }

@@ -18,14 +18,19 @@ const STEPS: usize = 120;
 fn run(restores: bool) {
     let seeds = std::env::var("BRANCHLINE_SEEDS").unwrap_or("0..100".into());
     let (first, end) = seeds.split_once("..").expect("BRANCHLINE_SEEDS is FIRST..END");
-    let failures: Vec<String> = (first.parse().unwrap()..end.parse().unwrap())
-        .filter_map(|seed| {
-            let mut world = World::new(seed, restores);
-            (0..STEPS).for_each(|_| world.step());
-            world.settle().and_then(|()| world.check()).err().map(|fault| format!("seed {seed}: {fault}"))
-        })
-        .collect();
-    assert!(failures.is_empty(), "{} histories failed:\n{}", failures.len(), failures.join("\n"));
+    let history = |seed| {
+        let mut world = World::new(seed, restores);
+        (0..STEPS).for_each(|_| world.step());
+        world.settle().and_then(|()| world.check())
+    };
+    let failures = (first.parse().unwrap()..end.parse().unwrap()).filter_map(|seed| {
+        let fault = std::panic::catch_unwind(|| history(seed)).unwrap_or(Err("it panicked".into())).err()?;
+        // At once, since a long run may be cut short.
+        println!("seed {seed}: {fault}");
+        Some(seed)
+    });
+    let failures: Vec<u64> = failures.collect();
+    assert!(failures.is_empty(), "these seeds failed: {failures:?}");
 }
 
 #[test]

@@ -368,9 +368,8 @@ impl Merge<'_> {
         // One row, which goes by upstream's birth from now on. Upstream need not hear of it.
         let alias = Tracked { lineage: self.theirs.lineage.clone(), counters: Vec::new(), ..ours.clone() };
         let mut merged = self.take_row(Some(&alias))?;
-        if let Some(row) = merged.tracked.as_mut().filter(|_| !ours.lineage.found) {
-            row.lineage.replace(&ours.lineage);
-        }
+        // Nodes below may have it under the old one.
+        merged.tracked.iter_mut().for_each(|row| _ = row.lineage.replace(&ours.lineage));
         Ok(merged)
     }
 

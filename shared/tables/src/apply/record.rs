@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use branchline_model::{Change, Effect, Link, Loss, NodeId, Question, Stamp, Tracked, Value};
+use branchline_model::{Change, Edit, Effect, Link, Loss, NodeId, Question, Stamp, Tracked, Value};
 
 use super::job::{Job, State};
 use super::read_back::{read_back, uncertain};
@@ -151,8 +151,10 @@ fn replaced(job: &Job<'_>) -> Option<Event> {
 /// Waiting values that a restored sender has forgotten, and has now replaced without knowing.
 fn forgotten(job: &Job<'_>) -> Option<Event> {
     let change = &job.arrival.change;
-    let old = &job.waited.as_ref().filter(|old| change.offered && !old.change.lineage.dead)?.change;
-    let gone = old.edits.iter().filter(|old| change.edit(old.slot).is_some_and(|new| new.stamp != old.stamp));
+    let old = &job.waited.as_ref().filter(|old| !old.change.lineage.dead)?.change;
+    let other_row = old.lineage.birth != change.lineage.birth && !change.lineage.follows(&old.lineage);
+    let replaced = |old: &&Edit| change.offered && change.edit(old.slot).is_some_and(|new| new.stamp != old.stamp);
+    let gone = old.edits.iter().filter(|old| other_row || replaced(old));
     let values =
         |change: &Change| gone.clone().filter_map(|it| Some((it.slot, change.edit(it.slot)?.value.clone()))).collect();
     let (kept, other): (Values, Values) = ((change.latest(), values(change)), (old.latest(), values(old)));
