@@ -219,4 +219,5 @@ fn sales_are_translated_through_a_relay(engine: Engine) {
         assert_eq!(till_of(site, "506"), till);
     }
     assert!(hq.node.config().contains(r#"key_collisions = "translate""#), "{}", hq.node.config());
+    assert_eq!([york.outdated(), hull.outdated()].concat(), [""; 0]);
 }
