@@ -2,8 +2,9 @@
 """Times a first load from PostgreSQL to PostgreSQL against a plain COPY pipe.
 
 Builds the release program, starts two throwaway servers with default durability, and fills the same empty, indexed
-table in turn by the pipe and by Branchline. Branchline's time runs from `init` to the end of `download`. Exits with 1
-if the tables differ or a limit is missed. Needs Linux and PostgreSQL's programs.
+table in turn by the pipe and by Branchline. Branchline's time is that of the first `download`, which includes head
+office's first scan. Setting up reads no rows, and is shown apart. Exits with 1 if the tables differ or a limit is missed.
+Needs Linux and PostgreSQL's programs.
 """
 
 import os
@@ -92,6 +93,8 @@ def branchline(program: Path, homes: Path, head_office: Server, branch: Server) 
             wait_until_listening(service, port)
             code = call(command("hq", "invite", "branch", "--address", address))
             call(command("branch", "join", code, "--db", branch.url()))
+            print(f"Set-up     {time.monotonic() - start:6.2f} s")
+            start = time.monotonic()
             download = finish(
                 subprocess.Popen(
                     command("branch", "download"), stdout=output, stderr=output

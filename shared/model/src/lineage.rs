@@ -36,6 +36,10 @@ impl Lineage {
         self.birth.node == NodeId(0) && other.birth != self.birth && was_there && !other.former.contains(&self.birth)
     }
 
+    pub fn same_row(&self, other: &Self) -> bool {
+        self.birth == other.birth || self.copy_of(other) || other.copy_of(self)
+    }
+
     /// This state of an adopted row, under the birth of its original, whose lineage last `changed` then.
     pub(crate) fn as_copy_of(&self, original: &Self, changed: Stamp) -> Self {
         let kept_since = !original.dead && changed.time > self.birth.time;

@@ -262,7 +262,7 @@ fn note_position(work: &mut Work<'_>, link: Link, theirs: &Position, neighbour: 
             // The neighbour's next cursor must be one that the backup does not know, in case it is restored again.
             (work.head.seq, work.head.tally(id).point) = (work.point.seq, work.point);
         }
-        if link == Link::Upstream && stand.cursor == Cursor::Lost {
+        if stand.cursor == Cursor::Lost {
             Queue { table: id, link }.mark_offered(&mut work.records)?;
         }
         neighbour.confirmed.insert(id, confirmed);

@@ -3,7 +3,7 @@
 use branchline_tests::{Db, Engine, Flow, Proxy, assert_same, on_engines};
 
 use crate::fleet::*;
-use crate::translation::{SALES, assert_receipts, sell};
+use crate::translation::{assert_receipts, old_sales, sell};
 
 on_engines!(
     one_answer_settles_a_table_for_every_branch,
@@ -100,7 +100,7 @@ fn a_preview_shows_what_differs_and_only_that_moves() {
 
 fn rows_that_are_each_nodes_own_are_all_kept(engine: Engine) {
     let filled = |till: &str| {
-        let site = Site { node: branchline_tests::Node::new(), db: Db::with(engine, SALES) };
+        let site = Site { node: branchline_tests::Node::new(), db: old_sales(engine) };
         sell(&site, till);
         site.db
     };

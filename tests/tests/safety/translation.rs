@@ -25,6 +25,16 @@ pub const TRANSLATE: [(&str, &str); 2] =
     [("tables.sale.key_collisions", "'translate'"), ("tables.line.key_collisions", "'translate'")];
 const RECEIPTS: &str = "SELECT till, item FROM sale LEFT JOIN line ON sale_id = sale.id WHERE till <> 'old'";
 
+/// [`SALES`], with 506 as its next id.
+pub fn old_sales(engine: Engine) -> Db {
+    let db = Db::with(engine, SALES);
+    // MySQL sets aside more ids for a bulk insert than it uses.
+    if engine == Engine::Mysql {
+        db.run("ALTER TABLE sale AUTO_INCREMENT = 1");
+    }
+    db
+}
+
 /// A sale with two lines, under whatever ids the database gives. Returns the sale's.
 pub fn sell(site: &Site, till: &str) -> String {
     let id = site.one(&format!("INSERT INTO sale (till) VALUES ('{till}'); SELECT max(id) FROM sale"));
@@ -89,11 +99,8 @@ fn equal_sales_are_still_two_sales(engine: Engine) {
 }
 
 fn rejecting_a_collision_discards_nothing(engine: Engine) {
-    let (hq, leeds) = &pair(engine, SALES);
-    // MySQL sets aside more ids for a bulk insert than it uses.
-    if engine == Engine::Mysql {
-        hq.run("ALTER TABLE sale AUTO_INCREMENT = 1");
-    }
+    let hq = &Site::office(old_sales(engine));
+    let leeds = &loaded(hq, "leeds", Db::new(engine));
     assert_eq!([sell(hq, "hq"), sell(leeds, "leeds")], ["506"; 2]);
     sync_each(&[leeds]);
     hq.node.run(&["review", "reject", "--all"]).is_done();
@@ -204,7 +211,7 @@ fn an_id_given_out_again_after_a_restore_is_another_sale(engine: Engine) {
 }
 
 fn sales_are_translated_through_a_relay(engine: Engine) {
-    let hq = &Site::office(Db::with(engine, SALES));
+    let hq = &Site::office(old_sales(engine));
     let north = &hq.relay("north", Db::new(engine));
     let [york, hull] = &["york", "hull"].map(|name| loaded(north, name, Db::new(engine)));
     let sites = [(hq, "hq"), (north, "north"), (york, "york"), (hull, "hull")];

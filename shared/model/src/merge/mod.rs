@@ -280,7 +280,8 @@ impl Merge<'_> {
             }
         }
         if theirs.lineage.dead {
-            row.mark.echo = false;
+            // Its sender has the tombstone, unless it was restored since.
+            row.mark.echo &= theirs.offered;
             row.bury();
         }
         // The sender must learn which births are gone, or it could bring one of them back.
