@@ -102,7 +102,7 @@ impl Change {
     /// Leaves out the columns in which the audience has edits that are `waiting` here. It takes those for confirmed,
     /// and would let this change overwrite them. It gets these columns when its edits are merged.
     pub fn spare(&mut self, waiting: &Self, slots: &[usize]) {
-        if !self.lineage.dead && !waiting.lineage.dead && waiting.lineage.same_row(&self.lineage) {
+        if !self.lineage.dead && !waiting.lineage.dead && waiting.lineage.stands_for(&self.lineage) {
             let count = self.edits.len();
             let waits = |edit: &Edit| slots.get(edit.slot).and_then(|slot| waiting.edit(*slot)).is_some();
             self.edits.retain(|edit| !waits(edit));
@@ -112,7 +112,7 @@ impl Change {
 
     /// Adds an `earlier` change that came by the same link and has not been applied.
     pub fn absorb(&mut self, earlier: Self) {
-        let same_row = earlier.lineage.same_row(&self.lineage);
+        let same_row = earlier.lineage.stands_for(&self.lineage);
         let same_life = same_row && earlier.lineage.age() == self.lineage.age();
         let continues = same_life && !self.whole;
         self.whole |= continues && earlier.whole;

@@ -36,8 +36,9 @@ impl Lineage {
         self.birth.node == NodeId(0) && other.birth != self.birth && was_there && !other.former.contains(&self.birth)
     }
 
-    pub fn same_row(&self, other: &Self) -> bool {
-        self.birth == other.birth || self.copy_of(other) || other.copy_of(self)
+    /// Whether this is the row `other`, under its birth or as an adopted copy.
+    pub fn stands_for(&self, other: &Self) -> bool {
+        self.birth == other.birth || self.copy_of(other)
     }
 
     /// This state of an adopted row, under the birth of its original, whose lineage last `changed` then.

@@ -1,10 +1,10 @@
 //! What two neighbours tell each other before and after packages: tables, rules, clock, positions and lost edits.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use branchline_model::{Key, Link, NodeId, Question, Schema, Stamp};
+use branchline_model::{Key, Link, NodeId, Question, Schema, Stamp, Tracked};
 use branchline_store::Mode;
 use serde::{Deserialize, Serialize};
 
@@ -165,7 +165,7 @@ pub(crate) fn follow(session: &mut Session, welcome: &Welcome, round_trip: Durat
 }
 
 pub(crate) fn accept(session: &mut Session, catalog: &Catalog, welcome: &Welcome) -> Result<Accepted> {
-    let renamed = settle_contests(session, catalog, &welcome.position)?;
+    let renamed = settle_contests(session, catalog, welcome)?;
     session.read_first(catalog, |work| {
         let before = Neighbour::load(&mut work.records, Link::Upstream)?;
         let mut upstream = Neighbour { waiting_there: welcome.waiting, ..before.clone() };
@@ -191,12 +191,13 @@ pub(crate) fn accept(session: &mut Session, catalog: &Catalog, welcome: &Welcome
 
 /// Names the rows whose ids collide upstream, or passes them on to the node below that made them. Says whether it
 /// named any.
-fn settle_contests(session: &mut Session, catalog: &Catalog, upstream: &Position) -> Result<bool> {
+fn settle_contests(session: &mut Session, catalog: &Catalog, welcome: &Welcome) -> Result<bool> {
     let mut renamed = false;
     for Pair { table, stand, .. } in
-        upstream.pairs(catalog, Link::Upstream).into_iter().filter(|it| it.table.translated())
+        welcome.position.pairs(catalog, Link::Upstream).into_iter().filter(|it| it.table.translated())
     {
-        let mut births = session.transact(catalog, Mode::Read, Scope::Records, |work| uncontested(work, table))?;
+        let mut births =
+            session.transact(catalog, Mode::Read, Scope::Records, |work| uncontested(work, table, welcome))?;
         births.extend(stand.contested.iter().cloned());
         if births.is_empty() {
             continue;
@@ -227,19 +228,26 @@ fn settle_contests(session: &mut Session, catalog: &Catalog, upstream: &Position
     Ok(renamed)
 }
 
-/// The rows here that collide with one which a restored upstream may have forgotten, and so will never contest.
-fn uncontested(work: &mut Work<'_>, table: &Synced) -> Result<BTreeMap<Key, Stamp>> {
-    let mut keys = BTreeSet::new();
+/// The rows here whose collision upstream will never contest: it was restored and may have forgotten the other row,
+/// or it took this one for a copy.
+fn uncontested(work: &mut Work<'_>, table: &Synced, welcome: &Welcome) -> Result<BTreeMap<Key, Stamp>> {
+    let mut offered = BTreeMap::new();
     if work.head.counts(Link::Upstream, table.id()).asked > 0 {
         Queue { table: table.id(), link: Link::Upstream }.visit(&mut work.records, &[], |_, waiting| {
-            let collides =
-                waiting.stranger && matches!(waiting.reason, Reason::Asked(Question::Collision | Question::Difference));
-            keys.extend((collides && waiting.change.offered).then(|| Key::of(&waiting.change.key)));
+            let collides = matches!(waiting.reason, Reason::Asked(Question::Collision | Question::Difference));
+            offered
+                .extend((collides && waiting.stranger).then(|| (Key::of(&waiting.change.key), waiting.change.offered)));
             true
         })?;
     }
-    let rows = work.tracked(table, &keys.iter().collect::<Vec<_>>())?;
-    Ok(keys.into_iter().zip(rows).filter_map(|(key, row)| Some((key, row?.lineage.birth))).collect())
+    let confirmed = Neighbour::load(&mut work.records, Link::Upstream)?.confirmed(table.id()).seq;
+    let settled =
+        |row: &Tracked| welcome.waiting == 0 && row.mark.via != Some(Link::Upstream) && row.mark.up <= confirmed;
+    let rows = work.tracked(table, &offered.keys().collect::<Vec<_>>())?;
+    let birth = |((key, offered), row): ((Key, bool), Option<Tracked>)| {
+        Some((key, row.filter(|row| offered || settled(row))?.lineage.birth))
+    };
+    Ok(offered.into_iter().zip(rows).filter_map(birth).collect())
 }
 
 /// Notes how far the neighbour has come. A cursor that names a commit unknown here means that this database was

@@ -33,7 +33,7 @@ impl Merge<'_> {
                 self.downward && [cell.mark.stamp, edit.stamp] == [Stamp::NONE; 2] && cell.print != print;
             let verdict = if other_default {
                 Verdict::Take { conflict: false }
-            } else if cell.mark.stamp == edit.stamp {
+            } else if cell.mark.stamp == edit.stamp && (edit.stamp != Stamp::ADOPTED || cell.print == print) {
                 if self.downward {
                     cell.mark.base = edit.stamp;
                 }

@@ -1,7 +1,7 @@
 //! Merges where downstream has an adopted row, and so knows neither the birth nor the stamps of its original.
 
 use super::{Merge, Merged, Question};
-use crate::{Change, Lineage, NodeId, Stamp, Tracked};
+use crate::{Cell, Change, Lineage, Mark, NodeId, Print, Stamp, Tracked};
 
 impl Merge<'_> {
     /// A change from upstream to a row that was born before this node adopted its own.
@@ -35,7 +35,11 @@ impl Merge<'_> {
         let mut new =
             Change { lineage: copy.as_copy_of(&original.lineage, original.mark.stamp), ..self.theirs.clone() };
         for edit in &mut new.edits {
-            let seen = original.cell(edit.slot).mark.stamp;
+            let Cell { mark: Mark { stamp: seen, .. }, print } = original.cell(edit.slot);
+            // An edit from before the adoption may have reached this node only after it.
+            if edit.stamp == Stamp::ADOPTED && !copy.dead && print != Print::of(&edit.value) {
+                continue;
+            }
             for stamp in [&mut edit.stamp, &mut edit.base] {
                 if *stamp == Stamp::ADOPTED && seen.time <= copy.birth.time {
                     *stamp = seen;

@@ -317,7 +317,14 @@ impl Merge<'_> {
     /// The key was deleted and inserted again.
     fn replacement(&self, ours: &Tracked) -> Result<Merged, Question> {
         let overruled = self.downward && ours.lineage.found && self.context.differences == Differences::Upstream;
-        if !self.theirs.whole || overruled || !self.any_unseen(ours) {
+        // A row that was there before joining has newer stamps than its original without anyone having edited it.
+        let unseen = |edit: &Edit| self.unseen(&ours.cell(edit.slot).mark, edit);
+        let edited = if self.downward && ours.lineage.found {
+            self.theirs.edits.iter().any(unseen)
+        } else {
+            self.any_unseen(ours)
+        };
+        if !self.theirs.whole || overruled || !edited {
             return self.take_row(Some(ours));
         }
         if !self.downward {

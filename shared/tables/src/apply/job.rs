@@ -142,7 +142,7 @@ impl<'a> Job<'a> {
     /// Whether it is held up, and is not the row that this node has under the key.
     pub fn stranger(&self) -> bool {
         let theirs = &self.arrival.change.lineage;
-        let known = self.ours.as_ref().is_some_and(|ours| ours.alive() && ours.lineage.same_row(theirs));
+        let known = self.ours.as_ref().is_some_and(|ours| ours.alive() && ours.lineage.birth == theirs.birth);
         let own = self.table.rules.differences == Differences::Own;
         self.reason().is_some_and(|reason| own || *reason != Reason::Asked(Question::Difference))
             && !theirs.dead

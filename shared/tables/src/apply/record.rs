@@ -152,7 +152,7 @@ fn replaced(job: &Job<'_>) -> Option<Event> {
 fn forgotten(job: &Job<'_>) -> Option<Event> {
     let change = &job.arrival.change;
     let old = &job.waited.as_ref().filter(|old| !old.change.lineage.dead)?.change;
-    let other_row = !old.lineage.same_row(&change.lineage) && !change.lineage.follows(&old.lineage);
+    let other_row = !old.lineage.stands_for(&change.lineage) && !change.lineage.follows(&old.lineage);
     let replaced = |old: &&Edit| change.offered && change.edit(old.slot).is_some_and(|new| new.stamp != old.stamp);
     let gone = old.edits.iter().filter(|old| other_row || replaced(old));
     let values =

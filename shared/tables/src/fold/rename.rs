@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use branchline_model::{Key, Link, Print, Stamp, Tracked, Value, alias, id_at_birth};
+use branchline_model::{Key, Stamp, Tracked, Value, alias, id_at_birth};
 use branchline_store::{Lock, Lookup};
 
 use super::{Clue, Folded};
@@ -67,42 +67,22 @@ pub fn rename(
             names.insert(key.clone(), name);
         }
     }
-    let prints: HashMap<Print, Print> = (rows.iter().zip(&olds))
-        .filter_map(|((key, _), old)| Some((Print::of(old), Print::of(names.get(key)?))))
-        .collect();
     for (child, keys) in dependents.into_iter().map(|(at, keys)| (&work.catalog.tables[at], keys)) {
         let tracked = work.tracked(child, &keys.iter().collect::<Vec<_>>())?;
-        let (mut moves, mut respelled) = (Vec::new(), Vec::new());
+        let mut moves = Vec::new();
         // The others have hints of their own, which know more.
-        for (key, mut row) in
+        for (key, row) in
             keys.into_iter().zip(tracked).filter_map(|(key, row)| Some((key, row.filter(Tracked::alive)?)))
         {
-            if respell(child, table, &mut row, &prints) {
-                respelled.push(Folded { key: key.clone(), was_alive: true, row: row.clone() });
-            }
             let values = key.values()?;
             let new = Key::of(values.iter().zip(&child.target.key).map(|(value, column)| {
                 names.get(&Key::of([value])).filter(|_| child.named.contains(&(*column, table.at))).unwrap_or(value)
             }));
             moves.extend((child.at != table.at || new == key).then_some((key, new, row)));
         }
-        work.store_folded(child, &respelled)?;
         move_tracking(work, child, moves)?;
     }
     Ok(names.into_iter().map(|(old, name)| (old, Key::of([&name]))).collect())
-}
-
-/// Gives the references to `parent` that came from upstream their new prints. Upstream sends the new names by itself,
-/// and an edit made here could outrank a real one. Says whether there were any.
-fn respell(child: &Synced, parent: &Synced, row: &mut Tracked, prints: &HashMap<Print, Print>) -> bool {
-    let mut any = false;
-    for (column, cell) in child.slots.iter().zip(&mut row.cells) {
-        let refers = column.is_some_and(|column| child.named.contains(&(column, parent.at)));
-        if let Some(print) = prints.get(&cell.print).filter(|_| refers && cell.mark.via == Some(Link::Upstream)) {
-            (cell.print, any) = (*print, true);
-        }
-    }
-    any
 }
 
 /// By position in the catalog, the sorted keys of the rows that refer to any of these names.

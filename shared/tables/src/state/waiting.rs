@@ -100,7 +100,9 @@ impl Queue {
     pub fn mark_offered(self, records: &mut Records<'_>) -> Result<()> {
         records.visit(&self.prefix(), &[], 200, |records, (address, bytes)| {
             let mut waiting: Waiting = decode(&bytes)?;
-            if !std::mem::replace(&mut waiting.change.offered, true) {
+            // A node below is sent every other change that has waited anyway.
+            let concerned = self.link == Link::Upstream || waiting.change.lineage.dead;
+            if concerned && !std::mem::replace(&mut waiting.change.offered, true) {
                 records.save(address, &waiting)?;
             }
             Ok(true)
