@@ -65,6 +65,12 @@ impl Lineage {
         self.note_gone(other.former.iter().chain([&other.birth]))
     }
 
+    /// As [`Lineage::replace`]. A lineage from upstream already names the original of an adopted row.
+    pub(crate) fn succeed(&mut self, other: &Self, from_upstream: bool) -> bool {
+        let named = from_upstream && other.birth.node == NodeId(0) && self.follows(other);
+        if named { self.note_gone(&other.former) } else { self.replace(other) }
+    }
+
     fn note_gone<'a>(&mut self, births: impl IntoIterator<Item = &'a Stamp>) -> bool {
         let mut news = false;
         for gone in births {

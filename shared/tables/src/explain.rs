@@ -167,7 +167,7 @@ pub fn describe(
                 let (id, sender) = (waiting.id, who(work, waiting.change.latest())?);
                 lines.push(format!(
                     "A change waits as review item {id}. {}",
-                    listing::explain(waiting.reason, catalog, table, &sender).1
+                    listing::explain((waiting.reason, waiting.change.lineage.dead), catalog, table, &sender).1
                 ));
             }
         }

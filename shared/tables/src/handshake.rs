@@ -271,7 +271,10 @@ fn note_position(work: &mut Work<'_>, link: Link, theirs: &Position, neighbour: 
             (work.head.seq, work.head.tally(id).point) = (work.point.seq, work.point);
         }
         if stand.cursor == Cursor::Lost {
-            Queue { table: id, link }.mark_offered(&mut work.records)?;
+            Queue { table: id, link }.note_restore(&mut work.records)?;
+            if link == Link::Upstream && !table.counters.is_empty() {
+                neighbour.keep_sent(&mut work.records, id)?;
+            }
         }
         neighbour.confirmed.insert(id, confirmed);
     }

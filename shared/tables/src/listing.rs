@@ -109,7 +109,7 @@ fn items(work: &mut Work<'_>, table: &Synced, _: Link, waiting: Vec<Waiting>) ->
         let (stamp, dead) = (change.latest(), change.lineage.dead);
         let values = change.edits.into_iter().filter(|_| !dead).map(|edit| (edit.slot, edit.value));
         let other = version(&names, &columns, (stamp, values.collect()));
-        let (column, cause) = explain(waiting.reason, catalog, table, &other.node);
+        let (column, cause) = explain((waiting.reason, dead), catalog, table, &other.node);
         let key = named_key(&key_names, change.key);
         Item {
             id: waiting.id,
@@ -163,7 +163,12 @@ pub fn followers(catalog: &Catalog, table: &Synced) -> String {
     }
 }
 
-pub fn explain(reason: Reason, catalog: &Catalog, table: &Synced, sender: &str) -> (Option<String>, String) {
+pub fn explain(
+    (reason, dead): (Reason, bool),
+    catalog: &Catalog,
+    table: &Synced,
+    sender: &str,
+) -> (Option<String>, String) {
     let cause = match reason {
         Reason::Refused { column, cause } => return (column, cause),
         Reason::Misfit { column, cause } => {
@@ -174,6 +179,9 @@ pub fn explain(reason: Reason, catalog: &Catalog, table: &Synced, sender: &str) 
         Reason::Asked(Question::Deletion { edited: false }) => {
             format!("Deleted at {sender}. Approve to delete it here, or reject to keep it everywhere.")
         }
+        Reason::Asked(Question::Deletion { .. }) if !dead => format!(
+            "Another row has taken its key at {sender}, which had not seen this node's changes to it. Approve to take that row, or reject to keep this one everywhere."
+        ),
         Reason::Asked(Question::Deletion { edited: true }) => format!(
             "Deleted at {sender}, which had not seen this node's changes to it. Approve to delete it here, or reject to keep it everywhere."
         ),

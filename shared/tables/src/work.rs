@@ -26,8 +26,8 @@ pub struct Work<'a> {
     pub now: i64,
     /// Roll back instead of committing.
     pub abandoned: bool,
-    /// By table, how far upstream had confirmed, where there is an upstream and any table has counters.
-    pub sent: Option<BTreeMap<u32, Point>>,
+    /// [`Neighbour::sent`], where there is an upstream and any table has counters.
+    pub sent: Option<BTreeMap<u32, Seq>>,
     stored: Head,
     pages: BTreeMap<u32, Pages>,
     journal: BTreeMap<u32, journal::Entry>,
@@ -38,7 +38,7 @@ impl<'a> Work<'a> {
         let counts =
             catalog.has_upstream && mode != Mode::Read && catalog.tables.iter().any(|it| !it.counters.is_empty());
         Ok(Self {
-            sent: counts.then(|| Neighbour::load(&mut records, Link::Upstream)).transpose()?.map(|it| it.confirmed),
+            sent: counts.then(|| Neighbour::load(&mut records, Link::Upstream)?.sent(&mut records)).transpose()?,
             point: Point { seq: Seq(head.seq.0 + 1), mark: fastrand::u64(..) },
             now: clock + head.offset,
             stored: head.clone(),

@@ -239,7 +239,10 @@ impl World {
     fn review(&mut self, at: usize) -> Vec<Item> {
         let mut items = Vec::new();
         self.nodes[at].replica.review(&Selection::default(), &mut collect(&mut items)).unwrap();
-        let unfounded = |item: &&Item| self.ledger.keeps_sales && item.kind == Kind::Deletion && item.table == "sale";
+        // A restored relay may have forgotten a version that its branch still has, which is a fair question.
+        let deletes =
+            |item: &Item| item.kind == Kind::Deletion && !(self.restores && item.cause.starts_with("Another row"));
+        let unfounded = |item: &&Item| self.ledger.keeps_sales && deletes(item) && item.table == "sale";
         self.unfounded.extend(items.iter().find(unfounded).map(|item| format!("n{at} {}", describe(item))));
         items
     }

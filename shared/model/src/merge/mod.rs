@@ -280,12 +280,12 @@ impl Merge<'_> {
             }
         }
         if theirs.lineage.dead {
-            // Its sender has the tombstone, unless it was restored since.
-            row.mark.echo &= theirs.offered;
+            // Its sender has the tombstone, unless it was restored since, or took this row for its copy's successor.
+            row.mark.echo &= theirs.offered || ours.is_some_and(|ours| !ours.lineage.former.is_empty());
             row.bury();
         }
         // The sender must learn which births are gone, or it could bring one of them back.
-        if ours.is_some_and(|ours| row.lineage.replace(&ours.lineage)) {
+        if ours.is_some_and(|ours| row.lineage.succeed(&ours.lineage, self.downward)) {
             row.mark.resend(self.context.link, self.context.seq);
         }
         let effect = match (was_alive, row.alive()) {

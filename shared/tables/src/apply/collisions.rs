@@ -9,7 +9,7 @@ use crate::Result;
 use crate::catalog::Synced;
 use crate::fold::next_name;
 use crate::state::neighbour::Neighbour;
-use crate::state::waiting::{Queue, Reason, Waiting};
+use crate::state::waiting::{Past, Queue, Reason, Waiting};
 use crate::work::Work;
 
 /// The translated tables in which rows from `link` may collide.
@@ -26,7 +26,7 @@ pub fn rename(work: &mut Work<'_>, link: Link) -> Result<bool> {
         Queue { table: table.id(), link }.visit(
             &mut work.records,
             &[],
-            |_, Waiting { reason, stranger, change, .. }| {
+            |_, Waiting { reason, stranger, past, change, .. }| {
                 let (collides, birth) =
                     (matches!(reason, Reason::Asked(Question::Collision | Question::Difference)), change.lineage.birth);
                 if let Some(name) = change
@@ -36,7 +36,7 @@ pub fn rename(work: &mut Work<'_>, link: Link) -> Result<bool> {
                     .and_then(|old| next_name(old, birth))
                 {
                     neighbour.contested.entry(table.id()).or_default().push((Key::of(&change.key), birth));
-                    names.insert(Key::of(&change.key), name);
+                    names.insert(Key::of(&change.key), (name, past));
                 }
                 true
             },
@@ -55,14 +55,15 @@ fn rename_in(
     work: &mut Work<'_>,
     queue: Queue,
     (places, width): (&[usize], usize),
-    names: &HashMap<Key, Value>,
+    names: &HashMap<Key, (Value, Past)>,
 ) -> Result<()> {
     let mut changed = Vec::new();
     queue.visit(&mut work.records, &[], |_, old| {
         let mut change = old.change.clone();
         let edits = change.edits.iter_mut().map(|edit| (width + edit.slot, &mut edit.value));
         for (_, value) in change.key.iter_mut().enumerate().chain(edits).filter(|(place, _)| places.contains(place)) {
-            names.get(&Key::of([&*value])).into_iter().for_each(|name| value.clone_from(name));
+            let known = names.get(&Key::of([&*value])).filter(|(_, past)| old.past.knows(*past));
+            known.into_iter().for_each(|(name, _)| value.clone_from(name));
         }
         if change != old.change {
             // A row that only refers to a renamed one may still collide by its own id.

@@ -7,7 +7,7 @@ use branchline_model::{Answer, Differences, Edit, Effect, Key, Link, Merged, Que
 use super::arrival::{Arrival, Arrivals};
 use crate::Result;
 use crate::catalog::Synced;
-use crate::state::waiting::{Queue, Reason, Waiting};
+use crate::state::waiting::{Past, Queue, Reason, Waiting};
 use crate::work::Work;
 
 /// Jobs are kept in the order of the catalog, and of keys within a table.
@@ -17,8 +17,7 @@ pub struct Job<'a> {
     /// What waited under this key until now. It is part of `arrival`.
     pub waited: Option<Box<Waiting>>,
     pub answer: Option<(Question, Answer)>,
-    /// If it deletes the row, that takes a decision.
-    pub reviewed: bool,
+    pub past: Past,
     /// It comes from the bin, so if it fails it is reported and does not wait.
     pub undoes: bool,
     pub ours: Option<Tracked>,
@@ -54,14 +53,15 @@ impl<'a> Job<'a> {
         let same = waited.as_ref().filter(|waited| {
             waited.change.lineage == arrival.change.lineage && waited.change.latest() == arrival.change.latest()
         });
-        let (answer, reviewed) = same.map_or((None, false), |waited| (waited.answer, waited.reviewed));
+        let (answer, past) = same.map_or((None, Past::Nothing), |waited| (waited.answer, waited.past));
+        let past = if past == Past::Forgotten && arrival.change.offered { Past::Nothing } else { past };
         let (waited, merged) = (waited.map(Box::new), Merged::default());
         Self {
             table,
             arrival,
             waited,
             answer,
-            reviewed,
+            past,
             undoes: false,
             ours: None,
             row: None,

@@ -118,15 +118,18 @@ pub fn block_orphans(
             let Some(values) = parent_values(work, reference, &jobs[at]) else { continue };
             let key = Key::of(&values);
             match job_at(jobs, parent.at, &key) {
-                Some(other) if jobs[other].stranger() => orphans.push((at, values)),
+                Some(other) if jobs[other].stranger() && jobs[at].past.knows(jobs[other].past) => {
+                    orphans.push((at, values))
+                }
                 None if queued => unknown.push((key, (at, values))),
                 _ => {}
             }
         }
         let waiting = Queue { table: parent.id(), link }.get(&mut work.records, unknown.iter().map(|(key, _)| key))?;
-        let strangers =
-            unknown.into_iter().zip(waiting).filter(|(_, parent)| parent.as_ref().is_some_and(|it| it.stranger));
-        for (at, values) in orphans.into_iter().chain(strangers.map(|((_, orphan), _)| orphan)) {
+        for ((_, (at, values)), parent) in unknown.into_iter().zip(waiting) {
+            orphans.extend(parent.filter(|it| it.stranger && jobs[at].past.knows(it.past)).map(|_| (at, values)));
+        }
+        for (at, values) in orphans {
             jobs[at].block(missing_parent(reference, &values, "is waiting too. It follows when that row is settled."));
         }
     }

@@ -11,7 +11,7 @@ use crate::fold::fold_keyless;
 use crate::state::history::{Batch, Event, Notice, Values};
 use crate::state::records::Shelf;
 use crate::state::revision::Revision;
-use crate::state::waiting::{Queue, Reason, Waiting};
+use crate::state::waiting::{Past, Queue, Reason, Waiting};
 use crate::work::Work;
 use crate::{Kind, Result};
 
@@ -72,7 +72,7 @@ fn waiting(work: &mut Work<'_>, occasion: &Occasion, job: &Job<'_>, reason: &Rea
         since,
         reason: reason.clone(),
         answer: job.answer.filter(|_| !matches!(reason, Reason::Asked(_))),
-        reviewed: job.reviewed || matches!(reason, Reason::Asked(Question::Deletion { .. })),
+        past: if matches!(reason, Reason::Asked(Question::Deletion { .. })) { Past::Reviewed } else { job.past },
         stranger: job.stranger(),
         astray: job.arrival.astray,
         change,

@@ -14,7 +14,7 @@ use super::write::Writer;
 use crate::catalog::Synced;
 use crate::fold::{Folded, next_name, rename_tracked};
 use crate::state::neighbour::Neighbour;
-use crate::state::waiting::Reason;
+use crate::state::waiting::{Past, Reason};
 use crate::work::Work;
 use crate::{Applied, Result};
 
@@ -220,7 +220,7 @@ fn rule_on_deletions(work: &mut Work<'_>, occasion: &mut Occasion, jobs: &mut [J
             }
             _ if !job.deletes() => {}
             Deletions::Review => job.wait(review.clone()),
-            _ if job.reviewed => job.wait(review.clone()),
+            _ if job.past == Past::Reviewed => job.wait(review.clone()),
             Deletions::Guarded => guarded.entry(job.table.id()).or_default().push(at),
             Deletions::Apply | Deletions::Ignore => {}
         }

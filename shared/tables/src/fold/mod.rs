@@ -78,7 +78,7 @@ impl Moment {
 
 impl Work<'_> {
     fn moment(&self, table: &Synced, clue: &Clue) -> Moment {
-        let sent = self.sent.as_ref().map_or(Seq(u64::MAX), |sent| sent.get(&table.id()).map_or(Seq(0), |at| at.seq));
+        let sent = self.sent.as_ref().map_or(Seq(u64::MAX), |sent| sent.get(&table.id()).copied().unwrap_or_default());
         Moment { stamp: self.stamp(clue.at), seq: self.point.seq, sent }
     }
 

@@ -6,7 +6,7 @@ use branchline_model::{Key, Link, MICROS_PER_SECOND, Seq, Stamp, Trigger, loose_
 use serde::{Deserialize, Serialize};
 
 use super::head::Point;
-use super::records::{Records, Shelf, digest, link_number};
+use super::records::{Address, Records, Shelf, digest, link_number};
 use crate::Result;
 
 const MINUTE: i64 = 60 * MICROS_PER_SECOND;
@@ -95,6 +95,10 @@ pub struct Neighbour {
     pub waiting_there: u64,
 }
 
+fn sent_address() -> Address {
+    Shelf::Link.at(&[link_number(Link::Upstream), 0])
+}
+
 impl Neighbour {
     pub fn load(records: &mut Records<'_>, link: Link) -> Result<Self> {
         Ok(records.load(Shelf::Link.at(&[link_number(link)]))?.unwrap_or_default())
@@ -106,6 +110,23 @@ impl Neighbour {
 
     pub fn confirmed(&self, table: u32) -> Point {
         self.confirmed.get(&table).copied().unwrap_or_default()
+    }
+
+    /// By table, how far this node's changes have left it for upstream, which may since have forgotten them.
+    pub fn sent(&self, records: &mut Records<'_>) -> Result<BTreeMap<u32, Seq>> {
+        let mut sent: BTreeMap<u32, Seq> = records.load(sent_address())?.unwrap_or_default();
+        for (table, point) in &self.confirmed {
+            sent.entry(*table).and_modify(|seq| *seq = point.seq.max(*seq)).or_insert(point.seq);
+        }
+        Ok(sent)
+    }
+
+    /// Call before a restored upstream takes back what it had confirmed of a table.
+    pub fn keep_sent(&self, records: &mut Records<'_>, table: u32) -> Result<()> {
+        if self.confirmed(table) == Point::default() {
+            return Ok(());
+        }
+        self.sent(records).and_then(|sent| records.save(sent_address(), &sent))
     }
 
     /// Whether part of a package is committed and the rest is not.

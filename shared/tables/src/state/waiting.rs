@@ -17,13 +17,31 @@ pub struct Waiting {
     pub since: i64,
     pub reason: Reason,
     pub answer: Option<(Question, Answer)>,
-    /// If it deletes the row, that takes a decision whatever the rule says by then.
-    pub reviewed: bool,
+    pub past: Past,
     /// It is not the row that this node has under the key, so rows that refer to it wait too.
     pub stranger: bool,
     /// Its key would fit here, but go back to the sender as another.
     pub astray: bool,
     pub change: Change,
+}
+
+/// What has happened to a change while it waited.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Past {
+    #[default]
+    Nothing,
+    /// If it deletes the row, that takes a decision whatever the rule says by then.
+    Reviewed,
+    /// Its sender was restored and has not offered it again.
+    Forgotten,
+}
+
+impl Past {
+    /// Whether a row with this past can refer to a `parent` from the same sender. One that has forgotten a row means
+    /// another by its key.
+    pub fn knows(self, parent: Self) -> bool {
+        parent != Self::Forgotten || self == Self::Forgotten
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,13 +115,18 @@ impl Queue {
     }
 
     /// Notes that the sender was restored, and so may no longer know these changes.
-    pub fn mark_offered(self, records: &mut Records<'_>) -> Result<()> {
+    pub fn note_restore(self, records: &mut Records<'_>) -> Result<()> {
         records.visit(&self.prefix(), &[], 200, |records, (address, bytes)| {
-            let mut waiting: Waiting = decode(&bytes)?;
-            // A node below is sent every other change that has waited anyway.
-            let concerned = self.link == Link::Upstream || waiting.change.lineage.dead;
-            if concerned && !std::mem::replace(&mut waiting.change.offered, true) {
-                records.save(address, &waiting)?;
+            let old: Waiting = decode(&bytes)?;
+            let mut new = old.clone();
+            if self.link == Link::Upstream || old.change.lineage.dead {
+                // So it goes back once it is applied. A node below is sent every living row that has waited anyway.
+                new.change.offered = true;
+            } else if !old.change.offered {
+                new.past = Past::Forgotten;
+            }
+            if new != old {
+                records.save(address, &new)?;
             }
             Ok(true)
         })
