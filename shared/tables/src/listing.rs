@@ -100,7 +100,7 @@ fn items(work: &mut Work<'_>, table: &Synced, _: Link, waiting: Vec<Waiting>) ->
     let names = names(&mut work.records, stamps.map(|stamp| stamp.node))?;
     let (catalog, columns, key_names) = (work.catalog, table.slot_names(), table.key_names());
     let item = |((_, waiting), ours): ((Key, Waiting), Option<Tracked>)| {
-        let kept = ours.filter(Tracked::alive).and_then(|ours| {
+        let mut kept = ours.filter(Tracked::alive).and_then(|ours| {
             let row = rows.next().flatten()?;
             let values = table.columns().filter_map(|(slot, _)| Some((slot, table.cells(&row).get(slot)?.clone())));
             Some(version(&names, &columns, (ours.latest(), values.collect())))
@@ -108,9 +108,13 @@ fn items(work: &mut Work<'_>, table: &Synced, _: Link, waiting: Vec<Waiting>) ->
         let (kind, change) = (kind(&waiting), waiting.change);
         let (stamp, dead) = (change.latest(), change.lineage.dead);
         let values = change.edits.into_iter().filter(|_| !dead).map(|edit| (edit.slot, edit.value));
-        let other = version(&names, &columns, (stamp, values.collect()));
+        let mut other = version(&names, &columns, (stamp, values.collect()));
         let (column, cause) = explain((waiting.reason, dead), catalog, table, &other.node);
         let key = named_key(&key_names, change.key);
+        // No values would read as a deletion, also in a table that is all key.
+        for living in kept.iter_mut().chain((!dead).then_some(&mut other)).filter(|it| it.values.is_empty()) {
+            living.values.clone_from(&key);
+        }
         Item {
             id: waiting.id,
             run: None,

@@ -93,7 +93,7 @@ fn a_large_load_makes_way_for_rows_that_it_did_not_expect(engine: Engine) {
     let fill = "INSERT INTO a SELECT n * 2, n FROM <1..45000>; INSERT INTO b SELECT n * 2, n + 50000 FROM <1..9000>;
         INSERT INTO c SELECT n * 2, n FROM <1..9000>";
     let hq = Site::office(Db::with(engine, &(tables("") + fill)));
-    let branch = hq.branch("leeds", Db::with(engine, &tables("CHECK (n <> 55000)")));
+    let branch = hq.branch("leeds", Db::with(engine, &tables(", CHECK (n <> 55000 OR id < 0)")));
     // Among the keys of a part, beyond them, and equal to one that is on its way.
     hq.run("UPDATE b SET n = 0 WHERE id = 4000; INSERT INTO a VALUES (999999, 0)");
     branch.run("INSERT INTO a VALUES (500001, 0); INSERT INTO c VALUES (9001, 0), (10000, 5000)");

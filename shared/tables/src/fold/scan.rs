@@ -3,7 +3,7 @@
 use branchline_model::{Key, Row, Tracked, Value};
 use branchline_store::Mode;
 
-use super::hints::fold_table;
+use super::hints::{fold_hints, fold_table};
 use super::{Clue, Folded, Unscanned, fold_keyless};
 use crate::catalog::{Catalog, Synced};
 use crate::pace::Pace;
@@ -83,8 +83,11 @@ pub fn finish(
 /// Takes the table's scan one transaction further.
 pub fn step(work: &mut Work<'_>, table: &Synced, stride: &Stride, sink: Sink<'_>) -> Result<Stepped> {
     let limit = stride.pace.rows;
-    // Hints first, because they know when and how a row changed.
-    fold_table(work, table, limit)?;
+    // Hints first, because they know when and how a row changed. Those of every table, or another connection could
+    // package a line that this finds without its order.
+    if !fold_hints(work, limit)? {
+        fold_table(work, table, limit)?;
+    }
     let hinted = work.head.tally(table.id()).point == work.point;
     let read = |work: &mut Work<'_>, from| match work.head.tally(table.id()).fresh_since {
         Some(since) if stride.all_new => read_new(work, table, from, (stride.pace.new_rows(), since), sink),
