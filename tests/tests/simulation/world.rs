@@ -47,6 +47,7 @@ pub struct World {
     overruled: BTreeSet<String>,
     /// Proposed deletions of rows that no application deleted.
     unfounded: Vec<String>,
+    relay_restored: bool,
     restores: bool,
     trace: bool,
 }
@@ -101,6 +102,7 @@ impl World {
             uncertain: [false; 2],
             overruled: BTreeSet::new(),
             unfounded: Vec::new(),
+            relay_restored: false,
             restores,
             trace,
         }
@@ -301,6 +303,8 @@ impl World {
         let left: BTreeSet<String> = (0..self.nodes.len()).flat_map(|at| self.accounted(at)).collect();
         self.ledger.standing.retain(|token| left.contains(token) || !had.contains(token));
         self.ledger.replaced.clear();
+        // A relay that gets a row back from below cannot tell what head office has seen of it, so a conflict is possible.
+        self.relay_restored |= at > 0 && UPSTREAM.contains(&at);
         (0..2).for_each(|item| self.uncertain[item] |= self.ledger.sold[item][at].is_some());
     }
 
@@ -379,9 +383,9 @@ impl World {
                 return Err(format!("verify at n{at} finds {table:?}"));
             }
         }
-        self.ledger
-            .replaced
-            .retain(|_, row| !row.starts_with("sale") && !self.overruled.iter().any(|it| row.starts_with(it)));
+        self.ledger.replaced.retain(|_, row| {
+            !self.relay_restored && !row.starts_with("sale") && !self.overruled.iter().any(|it| row.starts_with(it))
+        });
         let (present, ledger) = (tokens(&self.nodes[0].db), &self.ledger);
         match ledger
             .replaced
