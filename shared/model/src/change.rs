@@ -128,6 +128,8 @@ impl Change {
                 Some(edit) if edit.stamp == old.stamp || edit.base == old.stamp => edit.base = old.base,
                 // The sender was restored from a backup that is older than the edit.
                 Some(edit) if same_life && self.offered && old.stamp > edit.stamp => *edit = old,
+                // A value that is only handed back is no answer to an edit.
+                Some(edit) if same_life && edit.stamp == edit.base && old.stamp != old.base => *edit = old,
                 None if continues => self.edits.push(old),
                 _ => {}
             }

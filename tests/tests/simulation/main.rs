@@ -14,16 +14,19 @@ mod world;
 use world::World;
 
 const STEPS: usize = 120;
+/// Histories that each reach a corner which the first hundred do not.
+const KEPT: [u64; 16] = [119, 164, 279, 313, 348, 352, 388, 538, 551, 628, 2737, 2751, 2963, 3045, 3094, 3457];
 
 fn run(restores: bool) {
-    let seeds = std::env::var("BRANCHLINE_SEEDS").unwrap_or("0..100".into());
-    let (first, end) = seeds.split_once("..").expect("BRANCHLINE_SEEDS is FIRST..END");
+    let chosen = std::env::var("BRANCHLINE_SEEDS").ok();
+    let (first, end) = chosen.as_deref().unwrap_or("0..100").split_once("..").expect("BRANCHLINE_SEEDS is FIRST..END");
     let history = |seed| {
         let mut world = World::new(seed, restores);
         (0..STEPS).for_each(|_| world.step());
         world.settle().and_then(|()| world.check())
     };
-    let failures = (first.parse().unwrap()..end.parse().unwrap()).filter_map(|seed| {
+    let seeds = (first.parse().unwrap()..end.parse().unwrap()).chain(KEPT.into_iter().filter(|_| chosen.is_none()));
+    let failures = seeds.filter_map(|seed| {
         let fault = std::panic::catch_unwind(|| history(seed)).unwrap_or(Err("it panicked".into())).err()?;
         // At once, since a long run may be cut short.
         println!("seed {seed}: {fault}");

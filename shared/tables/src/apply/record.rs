@@ -151,9 +151,10 @@ fn replaced(job: &Job<'_>) -> Option<Event> {
 /// Waiting values that a restored sender has forgotten, and has now replaced without knowing.
 fn forgotten(job: &Job<'_>) -> Option<Event> {
     let change = &job.arrival.change;
-    let old = &job.waited.as_ref().filter(|old| !old.change.lineage.dead)?.change;
+    let Waiting { change: old, past, .. } = job.waited.as_deref().filter(|old| !old.change.lineage.dead)?;
+    let unknown = change.offered || *past == Past::Forgotten;
     let other_row = !old.lineage.stands_for(&change.lineage) && !change.lineage.follows(&old.lineage);
-    let replaced = |old: &&Edit| change.offered && change.edit(old.slot).is_some_and(|new| new.stamp != old.stamp);
+    let replaced = |old: &&Edit| unknown && change.edit(old.slot).is_some_and(|new| new.stamp != old.stamp);
     let gone = old.edits.iter().filter(|old| other_row || replaced(old));
     let values =
         |change: &Change| gone.clone().filter_map(|it| Some((it.slot, change.edit(it.slot)?.value.clone()))).collect();
