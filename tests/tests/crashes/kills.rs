@@ -16,18 +16,8 @@ macro_rules! everywhere {
             }
 
             #[test]
-            fn the_branch_dies_at_every_message() {
-                sync_dies(Engine::$engine, $options, End::Branch, MESSAGES);
-            }
-
-            #[test]
             fn head_office_dies_at_every_commit() {
                 sync_dies(Engine::$engine, $options, End::Office, COMMITS);
-            }
-
-            #[test]
-            fn head_office_dies_at_every_message() {
-                sync_dies(Engine::$engine, $options, End::Office, MESSAGES);
             }
 
             #[test]
@@ -39,12 +29,26 @@ macro_rules! everywhere {
 }
 
 everywhere!(sqlite: Sqlite "", postgres: Postgres "", mysql: Mysql "", myisam: Mysql "ENGINE=MyISAM");
-on_engines!(an_init_that_dies_can_be_repeated, a_join_that_dies_can_be_repeated);
+on_engines!(
+    the_branch_dies_at_every_message,
+    head_office_dies_at_every_message,
+    an_init_that_dies_can_be_repeated,
+    a_join_that_dies_can_be_repeated
+);
 
 /// A kind of point, and the fewest that a sync can have.
 type Points = (&'static str, usize);
 const COMMITS: Points = ("Commit", 6);
 const MESSAGES: Points = ("Send", 16);
+
+// No transaction is open while a message is sent, so MyISAM is no different here.
+fn the_branch_dies_at_every_message(engine: Engine) {
+    sync_dies(engine, "", End::Branch, MESSAGES);
+}
+
+fn head_office_dies_at_every_message(engine: Engine) {
+    sync_dies(engine, "", End::Office, MESSAGES);
+}
 
 fn arm(node: &mut Node, point: &str) {
     // Hundreds of core files would fill the disk.
